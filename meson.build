@@ -25,10 +25,11 @@ add_project_arguments(
 add_project_link_arguments(cc.get_supported_link_arguments('-Wl,--build-id'), language: 'c')
 
 root = include_directories('.')
+is_web = host_machine.system() == 'emscripten'
 
 # Each folder adds its files and the libraries that they need.
 sources = []
-libraries = [cc.find_library('m', required: false), dependency('threads')]
+libraries = is_web ? [] : [cc.find_library('m', required: false), dependency('threads')]
 subdir('base')
 subdir('configs')
 subdir('isa')
@@ -37,6 +38,11 @@ subdir('sim')
 subdir('compiler')
 subdir('traces')
 subdir('jobs')
+subdir('cli')
+if is_web
+  subdir('web')
+  subdir_done()
+endif
 subdir('api')
 
 # Each file is compiled once, into this. The program and the tests link it, and api/install makes
@@ -44,10 +50,9 @@ subdir('api')
 library = static_library('core', sources, include_directories: root, dependencies: libraries, pic: true)
 vinci_dep = declare_dependency(link_with: library, include_directories: root, dependencies: libraries)
 
-subdir('cli')
 vinci = executable(
   'vinci',
-  cli_sources,
+  cli_sources + terminal_sources,
   c_args: '-DVINCI_DATA_FOLDER="@0@"'.format(get_option('prefix') / get_option('datadir') / 'vinci'),
   dependencies: [vinci_dep, dependency('libedit')],
   install: true,

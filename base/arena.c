@@ -29,6 +29,13 @@
 #define ALLOW(start, bytes) ((void)0)
 #endif
 
+/* WebAssembly has no pages: its mmap fills a block of the heap, and cannot unmap a part of it. */
+#ifdef __wasm__
+#define HAS_PAGES false
+#else
+#define HAS_PAGES true
+#endif
+
 enum {
     CHUNK_BYTES = 64 * 1024,
     ALIGNMENT = 16,
@@ -47,7 +54,7 @@ struct ArenaChunk {
     size_t bytes_before; /* the capacity of the previous chunks, back to a sparse one */
     size_t capacity;
     size_t used;
-    bool is_mapped;
+    void *block; /* what calloc gave, or NULL for a chunk that is mapped */
     bool is_sparse;
     _Alignas(ALIGNMENT) unsigned char bytes[];
 };
@@ -57,11 +64,11 @@ Arena arena_beside(const Arena *parent) {
 }
 
 static void free_chunk(ArenaChunk *chunk) {
-    if (chunk && chunk->is_mapped) {
+    if (chunk && chunk->block) {
+        free(chunk->block);
+    } else if (chunk) {
         ALLOW(chunk->bytes, chunk->is_sparse ? 0 : chunk->capacity);
         munmap(chunk, sizeof *chunk + chunk->capacity);
-    } else {
-        free(chunk);
     }
 }
 
@@ -80,10 +87,13 @@ static void *aligned(unsigned char *memory, size_t alignment) {
     return memory + ((0U - (uintptr_t)memory) & (alignment - 1));
 }
 
-static ArenaChunk *small_chunk(size_t capacity) {
-    ArenaChunk *chunk = calloc(1, sizeof *chunk + capacity);
-    if (chunk)
-        *chunk = (ArenaChunk){.capacity = capacity};
+/* On a host of 32 bits, calloc may align to only 8 bytes. */
+static ArenaChunk *heap_chunk(size_t capacity) {
+    void *block = calloc(1, ALIGNMENT + sizeof(ArenaChunk) + capacity);
+    if (!block)
+        return NULL;
+    ArenaChunk *chunk = aligned(block, ALIGNMENT);
+    *chunk = (ArenaChunk){.capacity = capacity, .block = block};
     return chunk;
 }
 
@@ -108,7 +118,7 @@ static ArenaChunk *huge_chunk(size_t capacity) {
     madvise(start, bytes, MADV_HUGEPAGE);
 #endif
     ArenaChunk *chunk = (ArenaChunk *)start;
-    *chunk = (ArenaChunk){.capacity = bytes - sizeof *chunk, .is_mapped = true};
+    *chunk = (ArenaChunk){.capacity = bytes - sizeof *chunk};
     return chunk;
 }
 
@@ -120,9 +130,9 @@ static ArenaChunk *add_chunk(Arena *arena, size_t bytes) {
     if (chunk && chunk->capacity >= bytes)
         arena->spare = NULL;
     else if (held + bytes <= SMALL_ARENA_BYTES)
-        chunk = small_chunk(bytes > CHUNK_BYTES ? bytes : CHUNK_BYTES);
+        chunk = heap_chunk(bytes > CHUNK_BYTES ? bytes : CHUNK_BYTES);
     else
-        chunk = huge_chunk(bytes > held / 8 ? bytes : held / 8);
+        chunk = (HAS_PAGES ? huge_chunk : heap_chunk)(bytes > held / 8 ? bytes : held / 8);
     if (!chunk)
         return NULL;
     chunk->previous = arena->chunk;
@@ -132,7 +142,7 @@ static ArenaChunk *add_chunk(Arena *arena, size_t bytes) {
     return chunk;
 }
 
-void *arena_try_alloc(Arena *arena, size_t count, size_t item_bytes) {
+void *arena_try_alloc(Arena *arena, uint64_t count, size_t item_bytes) {
     size_t bytes;
     if (__builtin_mul_overflow(count, item_bytes, &bytes) || bytes > PTRDIFF_MAX / 2)
         return NULL;
@@ -146,19 +156,18 @@ void *arena_try_alloc(Arena *arena, size_t count, size_t item_bytes) {
         return NULL;
     void *memory = aligned(chunk->bytes + chunk->used, alignment);
     chunk->used += bytes;
-    ALLOW(memory, count * item_bytes);
+    ALLOW(memory, (size_t)count * item_bytes);
     return memory;
 }
 
-void *arena_try_alloc_sparse(Arena *arena, size_t bytes) {
-    if (bytes <= CHUNK_BYTES || bytes > PTRDIFF_MAX / 2)
+void *arena_try_alloc_sparse(Arena *arena, uint64_t bytes) {
+    if (!HAS_PAGES || bytes <= CHUNK_BYTES || bytes > PTRDIFF_MAX / 2)
         return arena_try_alloc(arena, bytes, 1);
-    bytes += CACHE_LINE_BYTES;
-    ArenaChunk *chunk = map_zeros(sizeof *chunk + bytes);
+    size_t capacity = (size_t)bytes + CACHE_LINE_BYTES;
+    ArenaChunk *chunk = map_zeros(sizeof *chunk + capacity);
     if (!chunk)
         return NULL;
-    *chunk = (ArenaChunk){arena->chunk, .capacity = bytes, .used = bytes, .is_mapped = true,
-                          .is_sparse = true};
+    *chunk = (ArenaChunk){arena->chunk, .capacity = capacity, .used = capacity, .is_sparse = true};
     arena->chunk = chunk;
     return aligned(chunk->bytes, CACHE_LINE_BYTES);
 }

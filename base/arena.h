@@ -5,6 +5,7 @@
 
 #include <setjmp.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct ArenaChunk ArenaChunk;
 typedef struct Limits Limits;
@@ -30,10 +31,11 @@ void arena_free(Arena *arena);
 
 /* Zeroed memory for `count` items. Never returns NULL. */
 void *arena_alloc(Arena *arena, size_t count, size_t item_bytes) __attribute__((returns_nonnull));
-/* As arena_alloc, but NULL when there is no memory. Use this for sizes from a user's file. */
-void *arena_try_alloc(Arena *arena, size_t count, size_t item_bytes);
+/* As arena_alloc, but NULL when there is no memory. Use this for sizes from a user's file. The
+ * count has 64 bits, so that a host of 32 bits refuses a large one and does not cut it short. */
+void *arena_try_alloc(Arena *arena, uint64_t count, size_t item_bytes);
 /* As arena_try_alloc, for a large block whose untouched pages must take no memory. */
-void *arena_try_alloc_sparse(Arena *arena, size_t bytes);
+void *arena_try_alloc_sparse(Arena *arena, uint64_t bytes);
 void *arena_copy(Arena *arena, const void *data, size_t bytes);
 char *arena_string(Arena *arena, const char *text, size_t length);
 char *arena_printf(Arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "base/map.h"
+#include "base/numbers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,7 +73,7 @@ static char *read_stream(Arena *arena, int descriptor, size_t limit, size_t *byt
 }
 
 char *file_read(Arena *arena, const char *path, size_t *bytes, Error *error) {
-    size_t limit = (size_t)limits_of(arena)->file_bytes;
+    size_t limit = (size_t)min_i64(limits_of(arena)->file_bytes, PTRDIFF_MAX);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     char *contents = NULL;
@@ -166,7 +167,7 @@ static bool replace(const char *path, const struct stat *earlier, const void *da
     if (!write_unnamed(path, data, bytes, temporary) && !write_named(path, data, bytes, temporary))
         return false;
     if (earlier)
-        chmod(temporary, earlier->st_mode & ACCESSPERMS);
+        chmod(temporary, earlier->st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
     return rename(temporary, path) == 0 || discard(temporary);
 }
 

@@ -3,7 +3,9 @@
 
 #include "base/float_bits.h"
 #include "base/limits.h"
+#include "base/numbers.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 bool tensor_create(Arena *arena, DType type, const Shape *shape, Tensor *tensor, Error *error) {
@@ -12,12 +14,13 @@ bool tensor_create(Arena *arena, DType type, const Shape *shape, Tensor *tensor,
     if (!shape_is_valid(shape))
         return error_set(error, ERROR_INPUT, "a tensor's extent is negative or too large");
     Tensor made = {type, *shape};
-    if (!limit_tensor(arena, (int64_t)tensor_bytes(&made), error))
+    int64_t bytes = tensor_stored_bytes(&made);
+    if (!limit_tensor(arena, bytes, error))
         return error_at(error, "%s%s", dtype_name(type), shape_text(arena, shape));
-    made.data = arena_try_alloc(arena, tensor_bytes(&made), 1);
+    made.data = arena_try_alloc(arena, (uint64_t)bytes, 1);
     if (!made.data) {
-        return error_set(error, ERROR_SYSTEM, "the host has no memory for %s%s, %zu bytes",
-                         dtype_name(type), shape_text(arena, shape), tensor_bytes(&made));
+        return error_set(error, ERROR_SYSTEM, "the host has no memory for %s%s, %" PRId64 " bytes",
+                         dtype_name(type), shape_text(arena, shape), bytes);
     }
     *tensor = made;
     return true;
@@ -32,8 +35,12 @@ bool tensor_copy(Arena *arena, const Tensor *from, Tensor *to, Error *error) {
     return true;
 }
 
+int64_t tensor_stored_bytes(const Tensor *tensor) {
+    return shape_elements(&tensor->shape) * dtype_bytes(tensor->type);
+}
+
 size_t tensor_bytes(const Tensor *tensor) {
-    return (size_t)shape_elements(&tensor->shape) * (size_t)dtype_bytes(tensor->type);
+    return (size_t)min_i64(tensor_stored_bytes(tensor), PTRDIFF_MAX);
 }
 
 void tensor_normalize_bools(Tensor *tensor) {

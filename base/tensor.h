@@ -16,7 +16,10 @@ typedef struct {
 bool tensor_create(Arena *arena, DType type, const Shape *shape, Tensor *tensor, Error *error);
 /* A copy in `arena`. `from` and `to` may be the same. */
 bool tensor_copy(Arena *arena, const Tensor *from, Tensor *to, Error *error);
+/* For the host's memory. Where that is too small, as with 32 bits, no allocation of it succeeds. */
 size_t tensor_bytes(const Tensor *tensor);
+/* The same for a file, which can hold more. */
+int64_t tensor_stored_bytes(const Tensor *tensor);
 
 static inline void *tensor_address(const Tensor *tensor, int64_t index) {
     return (char *)tensor->data + index * dtype_bytes(tensor->type);

@@ -53,6 +53,10 @@ void print_bash_completion(void);
 
 VinciStatus start_debugger(const Invocation *invocation);
 
+/* line_editor.c: a line that the user types, which the caller frees, or NULL after the last. */
+
+char *line_edit(const char *prompt);
+
 /* progress.c */
 
 void progress_start(VinciContext *context);

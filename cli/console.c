@@ -1,8 +1,7 @@
-/* The console of `vinci debug`. It reads commands through libedit from a terminal, and otherwise
- * as a script from standard input. */
+/* The console of `vinci debug`. It reads commands through a line editor from a terminal, and
+ * otherwise as a script from standard input. */
 #include "cli/command.h"
 
-#include <editline/readline.h>
 #include <unistd.h>
 
 #define PROMPT "(vinci) "
@@ -16,11 +15,7 @@ typedef struct {
 static const char *read_typed(void *user) {
     Input *input = user;
     free(input->line);
-    input->line = readline(PROMPT);
-    if (!input->line)
-        putchar('\n');
-    else if (input->line[0])
-        add_history(input->line);
+    input->line = line_edit(PROMPT);
     return input->line;
 }
 

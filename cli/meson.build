@@ -4,7 +4,6 @@ cli_sources = files(
   'help.c',
   'main.c',
   'parse.c',
-  'progress.c',
   'print/ablate.c',
   'print/diff.c',
   'print/figures.c',
@@ -21,3 +20,5 @@ cli_sources = files(
   'print/tune.c',
   'print/validate.c',
 )
+# These need a terminal. web/host.c has a browser's versions.
+terminal_sources = files('line_editor.c', 'progress.c')

@@ -82,8 +82,8 @@ bool recipe_list_reserve(Arena *arena, const RecipeList *list, int scale, Text *
         if (recipe->kind == RECIPE_DATA || recipe->kind == RECIPE_FILE)
             bytes += (int64_t)data_bytes(recipe);
     }
-    size_t capacity = (size_t)(bytes * scale + bytes / 8) + ROOM_FOR_CODE;
-    *text = (Text){arena, arena_try_alloc(arena, capacity, 1), 0, capacity};
+    uint64_t capacity = (uint64_t)(bytes * scale + bytes / 8) + ROOM_FOR_CODE;
+    *text = (Text){arena, arena_try_alloc(arena, capacity, 1), 0, (size_t)capacity};
     if (!text->chars)
         return error_set(error, ERROR_SYSTEM,
                          "the host has no memory for the program's %" PRId64 " bytes of weights",

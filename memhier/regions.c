@@ -57,7 +57,7 @@ uint8_t *regions_back(Arena *arena, Regions *regions, int64_t address, int64_t b
                      address, address + bytes);
         return NULL;
     }
-    Region region = {address, bytes, arena_try_alloc(arena, (size_t)bytes, 1)};
+    Region region = {address, bytes, arena_try_alloc(arena, (uint64_t)bytes, 1)};
     if (!region.data) {
         error_format(error, ERROR_SYSTEM,
                      "the host has no memory for the values of %" PRId64

@@ -33,8 +33,8 @@ Memories *effects_memories(Device *device, Core *core) {
             continue;
         int64_t bytes = isa_space_bytes(&device->chip, space);
         memories->space[space] = bytes * device->chip.core_count <= gm_bytes
-                                     ? arena_try_alloc(device->arena, (size_t)bytes, 1)
-                                     : arena_try_alloc_sparse(device->arena, (size_t)bytes);
+                                     ? arena_try_alloc(device->arena, (uint64_t)bytes, 1)
+                                     : arena_try_alloc_sparse(device->arena, (uint64_t)bytes);
         if (!memories->space[space]) {
             error_format(device->error, ERROR_SYSTEM,
                          "the host has no memory for the %" PRId64 " bytes of each core's %s",

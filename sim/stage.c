@@ -143,7 +143,7 @@ void *stage_in_place(Arena *arena, Device *device, const Program *program, int o
     if (!dtype_is_float(tensor->type) || tensor->storage != tensor->type || !view_is_dense(view) ||
         shape_elements(&view->shape) <= BAND_ELEMENTS || shares_bytes(program, output))
         return NULL;
-    uint8_t *memory = arena_try_alloc(arena, (size_t)tensor->bytes, 1);
+    uint8_t *memory = arena_try_alloc(arena, (uint64_t)tensor->bytes, 1);
     if (memory)
         device_attach(device, tensor->address, tensor->bytes, memory);
     return memory;

@@ -11,7 +11,6 @@ sources += files(
   'diagnosis/useful.c',
   'diagnosis/waste.c',
   'plots/figure.c',
-  'plots/gnuplot.c',
   'plots/labels.c',
   'plots/lanes.c',
   'plots/memory.c',
@@ -43,5 +42,8 @@ sources += files(
   'store/unicode.c',
   'summary.c',
 )
+if not is_web
+  sources += files('plots/gnuplot.c')
+endif
 subdir('html')
 libraries += dependency('sqlite3', version: '>=3.32')

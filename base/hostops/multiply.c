@@ -28,7 +28,9 @@ DType multiply_type(DType type) {
 
 /* OpenBLAS is loaded when first needed, since linking it would slow the start of every run. */
 static void *open_blas(void) {
-#ifdef __linux__
+#if defined(__wasm__)
+    return NULL; /* a browser has no loader */
+#elif defined(__linux__)
     /* A static binary has no loader, and the host's libraries need the host's C library. */
     if (getauxval(AT_BASE) == 0)
         return NULL;

@@ -93,7 +93,7 @@ bool onnx_tensor_external(const Onnx__TensorProto *proto, OnnxExternal *external
         return error_set(error, ERROR_INPUT, "the external file '%s' is outside the model's folder",
                          external->location);
     }
-    int64_t needed = (int64_t)tensor_bytes(&header);
+    int64_t needed = tensor_stored_bytes(&header);
     int64_t length = needed;
     if (!external_count(proto, "offset", &external->offset, error) ||
         !external_count(proto, "length", &length, error))

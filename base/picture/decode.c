@@ -19,7 +19,8 @@ static bool make_room(Arena *arena, Picture *picture, size_t pixel_bytes, Error 
     }
     if (!arena)
         return true;
-    picture->rgb = arena_try_alloc(arena, (size_t)(picture->width * picture->height), pixel_bytes);
+    picture->rgb =
+        arena_try_alloc(arena, (uint64_t)(picture->width * picture->height), pixel_bytes);
     return picture->rgb || error_set(error, ERROR_SYSTEM, "the host has no memory for its pixels");
 }
 

@@ -10,7 +10,7 @@ static bool fill_tensor(KernelBuilder *b, BuilderTensor *tensor, Error *error) {
     int64_t bytes = builder_padded_bytes(tensor);
     if (!limit_tensor(b->arena, bytes, error))
         return error_at(error, "tensor '%s'", tensor->name);
-    tensor->data = arena_try_alloc_sparse(b->arena, (size_t)bytes);
+    tensor->data = arena_try_alloc_sparse(b->arena, (uint64_t)bytes);
     if (!tensor->data)
         return error_set(error, ERROR_SYSTEM, "the host has no memory for %s", tensor->name);
     if (!tensor->recipe)
@@ -39,7 +39,7 @@ static bool reach(KernelBuilder *b, CoreRoom *room, const Recorded *recorded, Er
             *memory = tensor->data;
         } else if (!*memory) {
             *memory = arena_try_alloc_sparse(
-                b->arena, (size_t)isa_space_bytes(&b->chip, field->space) + BLOCK_BYTES);
+                b->arena, (uint64_t)isa_space_bytes(&b->chip, field->space) + BLOCK_BYTES);
         }
         if (!*memory)
             return error_set(error, ERROR_SYSTEM, "the host has no memory for a core's %s",

@@ -11,6 +11,7 @@ page_parts = {
     'diagram.js',
     'kernels.js',
     'main.js',
+    'framed.js',
   ),
 }
 foreach name, inputs : page_parts

@@ -42,7 +42,7 @@ typedef struct {
 } Evaluator;
 
 static double *new_values(Evaluator *e, int64_t count) {
-    double *values = arena_try_alloc(&e->arena, (size_t)count, sizeof(double));
+    double *values = arena_try_alloc(&e->arena, (uint64_t)count, sizeof(double));
     if (!values) {
         error_format(e->error, ERROR_SYSTEM, "the host cannot hold %" PRId64 " values", count);
         longjmp(e->on_failure, 1);

@@ -86,7 +86,7 @@ static Value *import_external(Importer *importer, const Onnx__TensorProto *proto
     if (!file->path)
         return synthetic_weight(importer, name, &tensor);
 
-    int64_t bytes = (int64_t)tensor_bytes(&tensor);
+    int64_t bytes = tensor_stored_bytes(&tensor);
     if (external.offset > file->bytes || bytes > file->bytes - external.offset) {
         refuse(error, "%s has %" PRId64 " bytes, too few for %" PRId64 " at offset %" PRId64,
                file->path, file->bytes, bytes, external.offset);

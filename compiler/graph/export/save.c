@@ -167,7 +167,7 @@ static bool add_initializer(Writer *writer, const Value *constant, DataFile *fil
     if (location && strcmp(location, ABSENT_LOCATION) != 0) {
         proto_add_external(arena, proto, "offset", arena_printf(arena, "%" PRId64, offset));
         proto_add_external(arena, proto, "length",
-                           arena_printf(arena, "%zu", tensor_bytes(&tensor)));
+                           arena_printf(arena, "%" PRId64, tensor_stored_bytes(&tensor)));
     }
     proto_push(arena, writer->proto, initializer, proto);
     return true;
@@ -189,7 +189,7 @@ static bool add_initializers(Writer *writer, const char *path, Error *error) {
     int64_t total = total_stored_bytes(writer, writer->mode);
     DataFile file = {arena_printf(&writer->arena, "%s.data", path)};
     if (total > MOST_INLINE_BYTES) {
-        file.contents = arena_try_alloc(&writer->arena, (size_t)total, 1);
+        file.contents = arena_try_alloc(&writer->arena, (uint64_t)total, 1);
         if (!file.contents)
             return error_set(error, ERROR_SYSTEM, "no memory for %" PRId64 " bytes of weights",
                              total);
