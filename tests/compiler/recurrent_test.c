@@ -74,6 +74,15 @@ Test(recurrent, a_large_step_is_not_cut_either) {
     }
 }
 
+/* A load of one ragged state runs on past its end, while another core writes the next state. */
+Test(recurrent, a_ragged_state_is_not_read_where_the_next_is_written) {
+    const char *gru = "GRU<hidden_size=33>(float[%d,%d,4], const float[1,99,4], "
+                      "const float[1,99,33], const float[1,198])";
+    expect_correct(&(Trial){arena_printf(&arena, gru, 3, 1), "ascend910b3", .schedule = "cores=2"});
+    expect_correct(&(Trial){
+        arena_printf(&arena, gru, 7, 63), "ascend910b3", {"isa.aligned_copy=no"}, PRECISION_FP32});
+}
+
 Test(recurrent, ragged_states_are_right) {
     for (int i = 0; i < COUNT_OF(forms); i++)
         expect_correct_everywhere(expression(&forms[i], 3, 5, 37));

@@ -164,3 +164,12 @@ Test(strips, a_sum_in_place_spares_a_value_with_shorter_rows) {
                             {"isa.nd2nz=no"},
                             PRECISION_FP32});
 }
+
+/* Its loads take along the rows of other cores' tiles. */
+Test(strips, a_kernel_in_strips_does_not_write_over_its_operand) {
+    expect_correct(
+        &(Trial){"Attention<is_causal=1>(float32[3,7,6,32], float32[3,7,8,32], float32[3,7,8,64])",
+                 "ascend950pr",
+                 {"l2.line=32", "isa.nd2nz=no"},
+                 PRECISION_FP32});
+}

@@ -94,17 +94,37 @@ static int64_t shortest_run(const Prim *concat) {
     return shortest * shape_extent(&concat->shape, concat->axis + 1, concat->shape.rank);
 }
 
+/* Whether the concatenation stacks whole rows of matrices, such as the states of a recurrence. */
+static bool stacks_rows(const Prim *concat) {
+    return concat->shape.rank == 2 && concat->axis == 0;
+}
+
+/* A load runs on to the end of a block. If a kernel reads one ragged part while it writes the next,
+ * as a recurrence does, it would read bytes that another core is writing. */
+static bool needs_gaps(const Planner *p, const Prim *concat) {
+    if (!stacks_rows(concat) || concat->shape.dim[1] % block_elements(p->storage[concat->id]) == 0)
+        return false;
+    for (int i = 0; i < concat->inputs.count - 1; i++) {
+        const Prim *part = concat->inputs.items[i];
+        if (part->kind != PRIM_INPUT && p->fusion.consumers[part->id].count > 1)
+            return true;
+    }
+    return false;
+}
+
 static Target choose_concat_target(const Planner *p, const Prim *concat, const View *example) {
     const Shape *shape = &concat->shape;
     DType storage = p->storage[concat->id];
     int64_t unit = block_elements(storage);
     int64_t inner = shape_extent(shape, concat->axis + 1, shape->rank);
     int64_t shortest = shortest_run(concat);
-    bool in_planes = is_better_in_planes(p, concat, shortest);
+    bool has_gaps = needs_gaps(p, concat);
+    bool in_planes = !has_gaps && is_better_in_planes(p, concat, shortest);
     bool can_be_dense = p->chip->has_aligned_copy || parts_align(concat, unit, inner, true);
     /* Ragged runs cost such a chip two stores each, which is worth it only to save a copy. */
     can_be_dense |= shortest >= unit &&
                     (port_is_dense_output(p, concat) || shape_extent(shape, 0, concat->axis) == 1);
+    can_be_dense &= !has_gaps;
     if (can_be_dense && !in_planes && port_is_dense_output(p, concat))
         return target_of_output(p, concat);
     if (example && example->block > 0 && example->block % unit == 0 &&
@@ -122,7 +142,7 @@ static Target choose_concat_target(const Planner *p, const Prim *concat, const V
      * needs a spare block. */
     int last = last_long_axis(shape);
     layout_move_last(&layout, shape->rank, last);
-    layout.padding = round_up(shape->dim[last], unit) + (inner == 1 ? unit : 0);
+    layout.padding = round_up(shape->dim[last], unit) + (inner == 1 || has_gaps ? unit : 0);
     Target target = target_with_layout(layout, shape, storage);
     target.padding = unit;
     return target;
@@ -138,11 +158,6 @@ static bool parts_keep_apart(const Prim *concat, const Target *part) {
 static bool joins_whole_blocks(const Prim *concat, const View *view) {
     return view->shape.rank == 4 && concat->axis == 1 && view->block > 0 &&
            view->blocked_axis == 1 && parts_align(concat, view->block, 1, true);
-}
-
-/* Whether the concatenation stacks whole rows of matrices, such as the states of a recurrence. */
-static bool stacks_rows(const Prim *concat) {
-    return concat->shape.rank == 2 && concat->axis == 0;
 }
 
 static bool can_hold(const Planner *p, const Prim *concat, const Prim *part, const View *view) {
