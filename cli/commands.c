@@ -205,10 +205,12 @@ const Command commands[] = {
      "          --trace instruction shows each instruction, and its flags as arrows\n"
      "  msprof  the vendor profiler's op_summary table, which validate reads\n"
      "  tiling  each matrix product's schedule in the terms of CATLASS and of Ascend C's\n"
-     "          TCubeTiling, with a list of what has no equivalent there",
+     "          TCubeTiling, with a list of what has no equivalent there. A FILE.hpp gets\n"
+     "          CATLASS's type aliases; make that run with --target catlass",
      "export chrome --kernel 12 -o trace.json\n"
      "export msprof -o op_summary_1.csv\n"
-     "export tiling -o tiling.json",
+     "export tiling -o tiling.json\n"
+     "export tiling -o tiling.hpp",
      &recorded_run, print_run_file, .job_of_kind = vinci_export},
 
     {"validate", "PROFILE.csv [-o FILE.svg|.png|.pdf]", "compare simulated times with a real chip's profile",

@@ -8,6 +8,7 @@
 #include "compiler/kernel/execution/execution.h"
 #include "compiler/kernel/expand/expand.h"
 #include "compiler/kernel/text/text.h"
+#include "compiler/schedule/cube/catlass.h"
 #include "compiler/schedule/driver/judge.h"
 #include "compiler/tile/passes.h"
 #include "compiler/variants.h"
@@ -137,6 +138,11 @@ Program *compile_variant(Arena *arena, const Graph *graph, const Chip *chip,
 
 Program *compile_graph(Arena *arena, const Graph *graph, const Chip *chip,
                        const CompileOptions *options, Error *error) {
+    if (options->target == LIBRARY_CATLASS && !catlass_serves(chip)) {
+        error_format(error, ERROR_INPUT, "--target catlass on %s: there is no equivalent for %s",
+                     chip->name, catlass_gap_text(CATLASS_CHIP));
+        return NULL;
+    }
     CompileOptions chosen = *options;
     vendor_restrict(&chosen, chip);
     Chip used = *chip;

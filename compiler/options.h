@@ -18,6 +18,11 @@ typedef enum {
     CODEGEN_VENDOR, /* under the rules of compiler/vendor/rules.def */
 } Codegen;
 
+typedef enum {
+    LIBRARY_ANY,
+    LIBRARY_CATLASS, /* products take only the schedules of compiler/schedule/cube/catlass.def */
+} TargetLibrary;
+
 /* Which experts the tokens choose in a run without values. A zeroed struct is `random`. */
 typedef struct {
     int64_t is_even; /* the tokens take the experts in turn */
@@ -80,6 +85,7 @@ typedef VEC(const char *) CompileLog;
 typedef struct {
     Precision precision;
     Codegen codegen;
+    TargetLibrary target;
     ExpertRouting routing;
     bool has_static_kernels; /* the vendor's are compiled for their shapes, and so read no tiling */
     unsigned disabled;       /* a bit for each Optimisation that is turned off */

@@ -46,7 +46,7 @@ static const char *present_key(Arena *arena, const char *key, Map *found) {
             continue;
         Chip chip;
         if (!map_get(found, key) && chip_load(released[i][1], &chip, &(Error){0}))
-            map_put(arena, found, key, (void *)tuned_chip_key(arena, &chip));
+            map_put(arena, found, key, (void *)tuned_chip_key(arena, &chip, LIBRARY_ANY));
     }
     return map_get(found, key) ? map_get(found, key) : key;
 }

@@ -168,7 +168,7 @@ const TuneTrial *tune_choice(const KernelTuning *kernel) {
 
 const TunedSchedules *tune_choices(const Tuning *tuning) {
     TunedSchedules *tuned = arena_new(tuning->arena, TunedSchedules);
-    const char *chip_key = tuned_chip_key(tuning->arena, tuning->chip);
+    const char *chip_key = tuned_chip_key(tuning->arena, tuning->chip, tuning->compile.target);
     VEC_EACH (const KernelTuning, kernel, &tuning->kernels) {
         const TuneTrial *choice = tune_choice(kernel);
         tuned_put(tuning->arena, tuned, chip_key, &kernel->kernel->identity,

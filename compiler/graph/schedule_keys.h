@@ -74,6 +74,11 @@ typedef struct {
     int64_t cores;
 } Schedule;
 
+/* The slots that operand `side` has in L1, unless it is resident. */
+static inline int64_t schedule_l1_depth(const Schedule *schedule, int side) {
+    return schedule->depth[side] > 0 ? schedule->depth[side] : schedule->buffers;
+}
+
 /* Reads "KEY=VALUE ..." over what `schedule` holds. `families` gets those with all its keys. */
 bool schedule_parse(const char *text, Schedule *schedule, unsigned *families, Error *error);
 /* Sets one number of a key, which must exist: `position` counts from 0 in a key such as l1=MxNxK.

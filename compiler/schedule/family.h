@@ -4,6 +4,7 @@
 #define COMPILER_SCHEDULE_FAMILY_H
 
 #include "compiler/graph/schedule_keys.h"
+#include "compiler/options.h"
 #include "compiler/schedule/ir/operation.h"
 #include "compiler/schedule/memory_model.h"
 
@@ -22,6 +23,7 @@ struct KernelRequest {
     Residency residency;
     BackEnd *back_end;
     bool skips_code; /* the back end stops once it knows that the buffers fit */
+    TargetLibrary target;
 };
 
 struct BuiltKernel {

@@ -30,8 +30,14 @@ void search_vary_keys(const KernelRequest *request, const void *problem, const S
 }
 
 const char *identity_text(Arena *arena, const KernelIdentity *identity) {
-    return arena_printf(arena, "%s %s %s %s%s%s", identity->kind, identity->shape, identity->type,
-                        identity->layout, identity->steps[0] ? " " : "", identity->steps);
+    Text text = {arena};
+    text_printf(&text, "%s %s %s %s", identity->kind, identity->shape, identity->type,
+                identity->layout);
+    if (identity->steps[0])
+        text_printf(&text, " %s", identity->steps);
+    if (or_empty(identity->traits)[0])
+        text_printf(&text, "%s%s", identity->steps[0] ? "," : " ", identity->traits);
+    return text_string(&text);
 }
 
 static void add_word(Text *text, const char *word) {
@@ -58,6 +64,25 @@ static const char *matrix_layout(const Matrix *matrix, bool is_transposed) {
     return is_transposed ? "nd_t" : "nd";
 }
 
+/* The result's type is named unless it is the operands', or for bytes that of their sums. */
+static const char *cube_traits(Arena *arena, const CubeProblem *problem) {
+    Text traits = {arena};
+    if (problem->has_scales)
+        add_word(&traits, "scale");
+    if (problem->is_hf32)
+        add_word(&traits, "hf32");
+    if (problem->packed_type)
+        add_word(&traits, "packed");
+    if (problem->weights.narrow_type)
+        add_word(&traits, "widened");
+    if (problem->weights.form != MAD_DENSE)
+        add_word(&traits, problem->weights.form == MAD_SPARSE ? "sparse" : "scaled");
+    DType result = problem->epilogue.output.storage;
+    if (result != (dtype_bytes(problem->type) > 1 ? problem->type : cube_sum_type(problem)))
+        add_word(&traits, arena_printf(arena, "to_%s", dtype_name(result)));
+    return text_string(&traits);
+}
+
 void cube_identify(Arena *arena, const void *cube_problem, KernelIdentity *identity) {
     const CubeProblem *problem = cube_problem;
     int64_t batches = family_batches(problem->batch_rank, problem->batch, NULL);
@@ -80,6 +105,7 @@ void cube_identify(Arena *arena, const void *cube_problem, KernelIdentity *ident
         arena, "%s,%s,%s", matrix_layout(&problem->a, problem->a.has_k_as_rows),
         matrix_layout(&problem->b, !problem->b.has_k_as_rows), matrix_layout(&problem->c, false));
     identity->steps = text_string(&epilogue);
+    identity->traits = cube_traits(arena, problem);
 }
 
 static const char *operand_layout(const Domain *domain, const Operand *operand) {

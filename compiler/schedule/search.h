@@ -20,6 +20,7 @@ typedef struct {
     const char *layout;
     const char *steps;   /* the arithmetic of the kernel or its epilogue; may be empty */
     const char *details; /* a hash that tells apart kernels that agree in the other parts */
+    const char *traits;  /* those of the details that a reader should see, or NULL */
 } KernelIdentity;
 
 /* `problem` is the family's own description of a kernel. */

@@ -117,7 +117,7 @@ bool tune_search(TuneJob *job) {
     Error *error = &context->error;
     Tuning *tuning = &job->tuning;
     const char *path = context->settings.bank;
-    Search search = {job, .chip_key = tuned_chip_key(arena, tuning->chip)};
+    Search search = {job, .chip_key = tuned_chip_key(arena, tuning->chip, tuning->compile.target)};
     if (!tune_begin(tuning, error))
         return error_at(error, "%s", workload_name(context->settings.workload));
     /* An empty write finds out, before the search, whether the bank can be written. */

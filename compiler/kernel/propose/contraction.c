@@ -64,7 +64,7 @@ static bool suits(Contraction *c, const Target *target) {
     bool has_room_after = c->prim->kind == PRIM_MATMUL &&
                           (target->place.view.block == unit ||
                            (target->owns_end && shape_elements(&view.shape) == columns));
-    bool must_be_rows = c->problem.ring_type && c->prefers_rows;
+    bool must_be_rows = (c->problem.ring_type || c->is_for_catlass) && c->prefers_rows;
     return c->problem.c.format == MATRIX_ROW_MAJOR ||
            (!must_be_rows && (columns % unit == 0 || has_room_after));
 }
@@ -154,6 +154,7 @@ Outcome contraction_prepare(Planner *p, const Group *group, const CubeVariant *v
     bool is_conv = anchor->prim->kind == PRIM_CONV;
     work.anchor_has_zero_padding = is_conv && anchor->prim->inputs.items[1]->kind == PRIM_CONSTANT;
     c.prefers_rows = !is_conv && p->chip->has_nd2nz;
+    c.is_for_catlass = p->options->target == LIBRARY_CATLASS;
     if (group->members.count > 0 && !route_is_direct(p->chip, SPACE_L0C, SPACE_UB))
         c.problem.ring_type = p->storage[anchor->value->id];
     else

@@ -13,6 +13,7 @@ typedef struct {
     Placement table; /* of a grouped product */
     CubeProblem problem;
     bool prefers_rows;       /* its result is best left row-major */
+    bool is_for_catlass;     /* which can store it in no other way */
     Placement weights_table; /* if the problem has one */
 } Contraction;
 

@@ -37,7 +37,8 @@ Fit match_contraction(const Planner *p, Match *match) {
 /* Whether the operand is read several times, in rows that straddle the lines of L2 or that fall on
  * few of its slices. */
 static bool padding_may_pay(const Planner *p, const Prim *product, int side) {
-    if (product->kind != PRIM_MATMUL || prim_is_grouped(product) || !p->chip->has_nd2nz)
+    if (product->kind != PRIM_MATMUL || prim_is_grouped(product) || !p->chip->has_nd2nz ||
+        p->options->target == LIBRARY_CATLASS)
         return false;
     const Prim *operand = product->inputs.items[side];
     int64_t across = product->shape.dim[product->shape.rank - (side == CUBE_A ? 1 : 2)];

@@ -3,6 +3,7 @@
  * The first round tries each pair of tile sides with the usual options, and skips a pair whose
  * lower bound is above the best estimate so far. The second round takes the few best, the
  * finalists, and varies their slices of K, buffers, options and cores. */
+#include "compiler/schedule/cube/catlass.h"
 #include "compiler/schedule/cube/estimate.h"
 
 #include <string.h>
@@ -29,8 +30,9 @@ typedef struct {
     Schedule forced;
     CubeModel model;
     Arena *arena;
-    Candidates *all; /* or NULL */
-    int64_t cores;   /* the most that a schedule gets before its cores are refined */
+    Candidates *all;               /* or NULL */
+    int64_t cores;                 /* the most that a schedule gets before its cores are refined */
+    const CatlassProduct *catlass; /* unless NULL, CATLASS must be able to build the schedule */
     int count;
     Candidate best[FINALISTS]; /* by rising estimate, each with different tile sides */
 } Search;
@@ -74,6 +76,8 @@ static Sizes side_sizes(const Search *s, int side) {
     }
     const CubeProblem *problem = s->problem;
     int64_t unit = side == TILE_N ? cube_n_unit(problem) : FRACTAL_ROWS;
+    if (s->catlass)
+        unit = max_i64(unit, BLOCK_BYTES / dtype_bytes(problem->type));
     if (side == TILE_M && cube_is_ragged(problem)) {
         add_size(&sizes, round_up(problem->m, unit));
         return sizes;
@@ -150,6 +154,32 @@ static int64_t even_cores(int64_t items, int64_t most) {
     return ceil_div(items, ceil_div(items, most));
 }
 
+static const char *objection_to(const Search *s, const Schedule *schedule) {
+    CatlassMatch match = catlass_match(s->chip, s->catlass, schedule);
+    return catlass_objection(&match);
+}
+
+/* Turns off as few of the open switches as it must, the least valuable first. */
+static bool suit_catlass(const Search *s, Schedule *schedule) {
+    for (unsigned off = 0; off < 1U << 3; off++) {
+        Schedule tried = *schedule;
+        if (off & 1U && s->forced.stagger == 0)
+            tried.stagger = SWITCH_OFF;
+        if (off & 2U && s->forced.preload == 0)
+            tried.preload = SWITCH_OFF;
+        if (off & 4U && s->forced.unitflag == 0)
+            tried.unitflag = SWITCH_OFF;
+        /* The estimate may yet turn an open `stagger` on. */
+        Schedule widest = tried;
+        widest.stagger = tried.stagger > 0 ? tried.stagger : SWITCH_ON;
+        if (!objection_to(s, &widest)) {
+            *schedule = tried;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Gives the choices that are still open their usual values. Estimates and ranks the schedule,
  * and returns false if it is illegal. */
 static bool consider(Search *s, Schedule schedule, L0StepCost step) {
@@ -182,6 +212,8 @@ static bool consider(Search *s, Schedule schedule, L0StepCost step) {
     }
     schedule.splitk = g.splits;
     choose_order(s, &schedule);
+    if (s->catlass && !suit_catlass(s, &schedule))
+        return false;
 
     Candidate candidate = {schedule};
     candidate.estimate = cube_estimate(&s->model, &candidate.schedule, &g, step);
@@ -416,9 +448,22 @@ static bool explain_failure(const Search *s, const Sizes sizes[2], Error *error)
     smallest = with_k(s, smallest, step_of(s, &smallest), 0);
     smallest.resident = smallest.resident > 0 ? smallest.resident : RESIDENT_NONE;
     CubeGeometry geometry = cube_geometry(s->chip, s->problem, &smallest);
-    if (cube_check(s->chip, s->problem, &smallest, &geometry, error))
-        error_format(error, ERROR_CAPACITY, "no tiling fits the core");
-    return false;
+    if (!cube_check(s->chip, s->problem, &smallest, &geometry, error))
+        return false;
+    smallest.buffers = s->forced.buffers > 0 ? s->forced.buffers : 2;
+    const char *objection = s->catlass ? objection_to(s, &smallest) : NULL;
+    if (objection)
+        return error_set(error, ERROR_INPUT, "CATLASS has no equivalent for %s", objection);
+    return error_set(error, ERROR_CAPACITY, "no tiling fits the core");
+}
+
+static CatlassProduct as_catlass_product(const CubeProblem *problem) {
+    CatlassProduct product = {problem->type, problem->k};
+    product.traits |= problem->has_bias ? CATLASS_BIT(BIAS) : 0;
+    product.traits |= problem->is_hf32 ? CATLASS_BIT(HF32) : 0;
+    if (family_batches(problem->batch_rank, problem->batch, NULL) > 1)
+        product.traits |= CATLASS_BIT(BATCH);
+    return product;
 }
 
 static bool has_legal_order(const Schedule *forced, Error *error) {
@@ -453,6 +498,14 @@ bool cube_choose(const KernelRequest *request, const CubeProblem *problem, Candi
                 request->arena,
                 all,
                 request->chip->core_count};
+    CatlassProduct product = as_catlass_product(problem);
+    Chip room;
+    if (request->target == LIBRARY_CATLASS && problem->a.format != MATRIX_IMAGE &&
+        !cube_is_grouped(problem)) {
+        room = catlass_room(request->chip);
+        s.chip = &room;
+        s.catlass = &product;
+    }
     if (forced->resident == 0 && (forced->order > 0 || forced->swizzle > 1 ||
                                   forced->l1[TILE_K] > 0 || cube_is_grouped(problem)))
         s.forced.resident = RESIDENT_NONE;

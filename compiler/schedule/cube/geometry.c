@@ -107,8 +107,7 @@ CubeGeometry cube_geometry(const Chip *chip, const CubeProblem *problem, const S
                       ceil_div(problem->m, l1[TILE_M]), ceil_div(problem->n, l1[TILE_N])};
     for (int side = CUBE_A; side <= CUBE_B; side++) {
         bool is_resident = schedule->resident == RESIDENT_A + side;
-        int64_t depth = schedule->depth[side] > 0 ? schedule->depth[side] : schedule->buffers;
-        g.l1_depth[side] = is_resident ? 1 : (int)depth;
+        g.l1_depth[side] = is_resident ? 1 : (int)schedule_l1_depth(schedule, side);
         g.l1_k[side] = is_resident ? round_up(problem->k, cube_l0_k_unit(problem)) : l1[TILE_K];
         g.l1_bytes[side] = round_up(l1[side], FRACTAL_ROWS) * g.l1_k[side] * size;
         g.l0_bytes[side] = round_up(l0[side], FRACTAL_ROWS) * l0[TILE_K] * size;

@@ -1,5 +1,6 @@
 sources += files(
   'build.c',
+  'catlass.c',
   'chain.c',
   'choose.c',
   'drain.c',

@@ -52,10 +52,10 @@ static bool is_later_key(int index) {
     return false;
 }
 
-const char *tuned_chip_key(Arena *arena, const Chip *chip) {
+const char *tuned_chip_key(Arena *arena, const Chip *chip, TargetLibrary target) {
     Chip defaults = {0};
     chip_load_defaults(arena, &defaults, &(Error){0});
-    uint64_t hash = 0;
+    uint64_t hash = target;
     for (int i = 0; i < PARAM_COUNT; i++) {
         /* Banks that were stored before chips had these keys must still match. */
         if (unit_whole_set(chip_params[i].unit) || i == PARAM_l2_prefetch_bandwidth ||
@@ -74,7 +74,9 @@ const char *tuned_chip_key(Arena *arena, const Chip *chip) {
 
 static const char *tuned_key(Arena *arena, const char *chip_key, const KernelIdentity *identity,
                              bool has_details) {
-    return arena_printf(arena, "%s %s %s", chip_key, identity_text(arena, identity),
+    KernelIdentity stored = *identity;
+    stored.traits = NULL;
+    return arena_printf(arena, "%s %s %s", chip_key, identity_text(arena, &stored),
                         has_details ? identity->details : "");
 }
 
@@ -122,7 +124,8 @@ static bool build(Arena *arena, const KernelSetting *setting, const Schedule *fo
     const DistinctKernel *kernel = setting->kernel;
     Chip room = kept_leaves(&kernel->cold.kept, setting->chip);
     KernelRequest request = {
-        arena, arena, &room, *forced, .residency = kernel->cold, kernel->back_end, skips_code};
+        arena,      arena,         &room, *forced, .residency = kernel->cold, kernel->back_end,
+        skips_code, kernel->target};
     *built = (BuiltKernel){0};
     const FamilySearch *search = family_search(kernel->problem->kind);
     if (!search->build(&request, kernel->problem->data, built, error))
@@ -155,8 +158,12 @@ Candidates distinct_candidates(Arena *arena, const KernelSetting *setting, bool 
     const DistinctKernel *kernel = setting->kernel;
     const FamilySearch *search = family_search(kernel->problem->kind);
     Chip room = kept_leaves(&kernel->cold.kept, setting->chip);
-    KernelRequest request = {arena, arena, &room, kernel->forced,
-                             .residency = setting->is_warm ? kernel->warm : kernel->cold};
+    KernelRequest request = {arena,
+                             arena,
+                             &room,
+                             kernel->forced,
+                             .residency = setting->is_warm ? kernel->warm : kernel->cold,
+                             .target = kernel->target};
     Candidates list = {0};
     if (search->list)
         search->list(&request, kernel->problem->data, &list);

@@ -19,6 +19,7 @@ typedef struct {
     /* At its first task: in a run that starts with an empty L2, and with the inputs in L2. */
     Residency cold, warm;
     BackEnd *back_end;
+    TargetLibrary target;
 } DistinctKernel;
 
 typedef struct DistinctKernels {
@@ -32,8 +33,9 @@ typedef struct TunedSchedules {
     uint64_t hash; /* of all the schedules, for the compile cache */
 } TunedSchedules;
 
-/* A hash of all of a chip's parameters but its name. */
-const char *tuned_chip_key(Arena *arena, const Chip *chip);
+/* A hash of all of a chip's parameters but its name. What was tuned for a library is kept apart,
+ * since it may be slower than the default without one. */
+const char *tuned_chip_key(Arena *arena, const Chip *chip, TargetLibrary target);
 void tuned_put(Arena *arena, TunedSchedules *tuned, const char *chip_key,
                const KernelIdentity *identity, const Schedule *schedule);
 /* The schedule of this kernel, or else of a kernel that differs only in its details; or NULL. */

@@ -33,15 +33,15 @@ KernelRequest scheduler_request(const Scheduler *s, const CostQuery *query) {
         forced.strips == 0 && !vector_needs_strips(s->chip, query->problem->data))
         forced.strips = SWITCH_OFF;
     bool wants_text = s->options->dump_folder || s->options->keeps_tiles;
-    return (KernelRequest){s->arena,   s->scratch,       s->chip,    forced,
-                           wants_text, query->residency, s->back_end};
+    return (KernelRequest){s->arena,   s->scratch,       s->chip,     forced,
+                           wants_text, query->residency, s->back_end, .target = s->options->target};
 }
 
 /* A tuned schedule gives way to what the user forces, and is ignored if it does not fit. */
 static bool build_tuned(Scheduler *s, const Problem *problem, KernelRequest request,
                         ScheduledKernel *kernel) {
     if (!s->chip_key)
-        s->chip_key = tuned_chip_key(s->arena, s->chip);
+        s->chip_key = tuned_chip_key(s->arena, s->chip, s->options->target);
     const Schedule *tuned =
         tuned_find(s->scratch, s->options->tuned, s->chip_key, &kernel->identity);
     Error ignored;

@@ -29,6 +29,7 @@ static void note_distinct(Scheduler *s, const PlanKernel *kernel, ScheduledKerne
             .cold = kernel->cold,
             .warm = kernel->warm,
             .back_end = s->back_end,
+            .target = s->options->target,
         };
         vec_push(s->arena, s->options->distinct, scheduled->distinct);
     }
