@@ -1,3 +1,3 @@
 suites += {
-  'tune': shell_sources + files('bank_test.c', 'export_test.c', 'judge_test.c', 'search_test.c'),
+  'tune': shell_sources + files('bank_test.c', 'catlass_test.c', 'export_test.c', 'judge_test.c', 'search_test.c'),
 }

@@ -3,6 +3,7 @@
 #ifndef COMPILER_SCHEDULE_CUBE_CATLASS_H
 #define COMPILER_SCHEDULE_CUBE_CATLASS_H
 
+#include "base/dtype.h"
 #include "compiler/graph/schedule_keys.h"
 #include "configs/chip.h"
 
