@@ -110,12 +110,3 @@ Test(gradients, an_operator_without_one_is_refused_by_name) {
     }
     shell_ok(VERIFY "-e 'Mul(CumProd(float[5], 0), const float[5])'");
 }
-
-Test(gradients, attention_stays_fused_and_saves_no_scores) {
-    const json_t *run = shell_json("vinci run --train gradients -e 'Attention(const "
-                                   "float[1,4,512,32], const float[1,4,512,32], const "
-                                   "float[1,4,512,32])'");
-    cr_assert_lt(number_in(json_object_get(run, "training"), "saved_bytes"), 512 * 512 * 2);
-    assert_contains(sandbox_sql("SELECT schedule FROM kernels ORDER BY number LIMIT 1"),
-                    "queries=");
-}

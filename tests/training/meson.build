@@ -1,1 +1,1 @@
-suites += {'training': shell_sources + files('gradients_test.c', 'steps_test.c')}
+suites += {'training': shell_sources + files('attention_test.c', 'gradients_test.c', 'steps_test.c')}

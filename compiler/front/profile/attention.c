@@ -115,7 +115,7 @@ static Expr *sequence(Translation *t, const Attention *a, int64_t length, int64_
     return row_operand(t, (RowOperand){t->first.type, shape, .role = role});
 }
 
-Expr *translate_attention(Translation *t) {
+Expr *row_attention(Translation *t, int64_t *joined_heads) {
     Attention a = from_attributes(t);
     ProfileTensor keys = row_input(t, 1);
     if (!is_valid(&a))
@@ -133,8 +133,13 @@ Expr *translate_attention(Translation *t) {
     Expr *q = sequence(t, &a, a.queries, a.heads, a.head + a.rotated, OPERAND_ACTIVATION);
     Expr *k = sequence(t, &a, a.keys, a.key_heads, a.head + a.rotated, role);
     Expr *v = sequence(t, &a, a.keys, a.key_heads, a.head, role);
+    *joined_heads = a.has_heads_first ? 1 : a.heads;
     if (a.has_heads_first)
         return row_call(t, "Attention", causal, q, k, v);
     return row_call(t, "Attention", causal, expr_int(t->arena, "q_num_heads", a.heads),
                     expr_int(t->arena, "kv_num_heads", a.key_heads), q, k, v);
+}
+
+Expr *translate_attention(Translation *t) {
+    return row_attention(t, &(int64_t){0});
 }

@@ -26,14 +26,23 @@ static Expr *inverse_root(Translation *t, Expr *variance) {
 }
 
 Expr *translate_attention_gradient(Translation *t) {
-    Expr *y = translate_attention(t);
+    int64_t heads;
+    Expr *y = row_attention(t, &heads);
     if (!y)
         return NULL;
     Expr *const *qkv = y->operands.items + y->operands.count - 3;
-    Expr *dy = row_activation(t, t->first.type, qkv[0]->tensor.shape);
-    t->second_output = row_call(t, "Backward", y, dy, qkv[1]);
-    t->third_output = row_call(t, "Backward", y, dy, qkv[2]);
-    return row_call(t, "Backward", y, dy, qkv[0]);
+    Shape shape = qkv[0]->tensor.shape;
+    Shape rows = {1, {shape_extent(&shape, 0, shape.rank - 1) * heads}};
+    int64_t *features = &shape.dim[shape.rank - 1];
+    *features = *features * shape_from_end(&qkv[2]->tensor.shape, 1) /
+                shape_from_end(&qkv[1]->tensor.shape, 1);
+    Expr *dy = row_activation(t, t->first.type, shape);
+    Expr *result = row_operand(t, (RowOperand){t->first.type, shape, .role = OPERAND_WEIGHT});
+    Expr *peak = row_operand(t, (RowOperand){DTYPE_F32, rows, .role = OPERAND_WEIGHT});
+    Expr *total = row_operand(t, (RowOperand){DTYPE_F32, rows, .role = OPERAND_WEIGHT});
+    t->second_output = row_call(t, "Backward", y, dy, qkv[1], result, peak, total);
+    t->third_output = row_call(t, "Backward", y, dy, qkv[2], result, peak, total);
+    return row_call(t, "Backward", y, dy, qkv[0], result, peak, total);
 }
 
 /* ---- Along rows ---- */

@@ -69,6 +69,9 @@ typedef struct {
 /* Scales each row by its largest element, and rounds it. */
 QuantisedRows row_quantise(Translation *t, Expr *rows, DType type);
 
+/* The forward attention. `joined_heads` gets how many heads share the last axis of the queries. */
+Expr *row_attention(Translation *t, int64_t *joined_heads);
+
 /* Instantiates the operator's formula with these values. */
 Expr *row_formula(Translation *t, Expr *const *values, int count);
 /* Where a formula uses the value with this index, or NULL if it does not. */

@@ -126,6 +126,9 @@ static Prim *sum_over_uses(Tape *t, const Prim *x) {
 
 static void find_gradient(Tape *t, const Prim *x) {
     Prim *gradient = x == t->result ? t->seed : gradient_of_parts(t, x);
+    const Attention *attention = tape_attention(t, x);
+    if (attention && x == attention_shortcut(attention))
+        gradient = attention_gradient_of_scores(t, attention);
     t->gradient[x->id] = gradient = gradient ? gradient : sum_over_uses(t, x);
     if (gradient && x->name && shape_elements(&gradient->shape) == shape_elements(&x->shape))
         give_name(t, gradient, arena_printf(t->g->arena, "%s.grad", x->name), x->is_wide);

@@ -62,6 +62,16 @@ Prim *derivative_spread(PrimGraph *g, Prim *x, const int64_t *step);
 /* Swaps the last two axes. A transpose that `x` already is, is undone instead. */
 Prim *derivative_flip(PrimGraph *g, Prim *x);
 
+/* ---- backward_attention.c ---- */
+
+/* The attention that a forward prim is part of, if its backward pass can take the shortcut. */
+const Attention *tape_attention(const Tape *t, const Prim *prim);
+/* The scores whose gradient comes straight from the weights', past the steps of the softmax. */
+Prim *attention_shortcut(const Attention *attention);
+Prim *attention_gradient_of_scores(Tape *t, const Attention *attention);
+/* The second product's left operand, computed again. */
+Prim *attention_weights(Tape *t, const Attention *attention);
+
 /* ---- backward_windows.c: convolutions and pools. Here `dy` has the prim's own shape. ---- */
 
 Prim *derivative_of_image(Tape *t, Prim *prim, Prim *dy);

@@ -206,21 +206,23 @@ static Prim *of_matmul(Tape *t, const Prim *prim, int operand, Prim *dy) {
     PrimGraph *g = t->g;
     const Prim *x = prim->inputs.items[operand];
     Prim *other = tape_operand(t, prim, 1 - operand);
+    const Attention *attention = tape_attention(t, prim);
     /* For a matrix that the whole batch shares, the batch joins the sum. */
-    if (operand == 1 && shape_extent(&x->shape, 0, x->shape.rank - 2) == 1) {
+    if (operand == 1 && !attention && shape_extent(&x->shape, 0, x->shape.rank - 2) == 1) {
         other = as_matrix(g, other);
         dy = as_matrix(g, dy);
     }
-    /* The gradient of a transposed operand is made in the order of its source. */
+    /* The gradient of a transposed operand is made in the order of its source. Attention's
+     * backward kernel needs what is as large as the scores on the left. */
+    bool turns = attention ? prim == attention->scores && operand == 1 : prim_swaps_last_axes(x);
     Prim *left = operand == 0 ? dy : derivative_flip(g, other);
     Prim *right = operand == 0 ? derivative_flip(g, other) : dy;
-    Prim *product = prim_swaps_last_axes(x)
-                        ? prim_matmul(g, derivative_flip(g, right), derivative_flip(g, left))
-                        : prim_matmul(g, left, right);
+    Prim *product = turns ? prim_matmul(g, derivative_flip(g, right), derivative_flip(g, left))
+                          : prim_matmul(g, left, right);
     /* Attention's weights have no name, and their gradient is as large as they are. */
-    if (t->uses.attention[x->id])
-        tape_narrow(t, product);
-    product = prim_swaps_last_axes(x) ? derivative_flip(g, product) : product;
+    if (attention && prim == attention->result && operand == 0)
+        tape_narrow(t, product)->has_attention_size = true;
+    product = turns ? derivative_flip(g, product) : product;
     return sum_to(g, product, &product->shape, &x->shape);
 }
 

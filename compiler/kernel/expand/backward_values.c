@@ -123,6 +123,9 @@ static ValueSource source_of(const Tape *t, const Prim *x) {
 }
 
 Prim *tape_value(Tape *t, Prim *x) {
+    const Attention *attention = tape_attention(t, x);
+    if (attention && x == attention->result->inputs.items[0])
+        return attention_weights(t, attention);
     ValueSource source = source_of(t, x);
     if (source == VALUE_SAVED)
         return x;
@@ -142,6 +145,8 @@ Prim *tape_value(Tape *t, Prim *x) {
     copy->inputs = inputs;
     copy->node = source == VALUE_REPEATED ? t->g->node : tape_node(t, x->node, true);
     map_put_bytes(t->g->arena, &t->copies, key, sizeof key, copy);
-    /* Attention's scores are stored as they would be if the model spelled them out. */
-    return prim_is_contraction(copy) && t->uses.attention[x->id] ? tape_narrow(t, copy) : copy;
+    copy->has_attention_size = attention && x == attention->scores;
+    /* Unless they stay in one kernel, the scores are stored as if the model had spelled them out.
+     */
+    return copy->has_attention_size ? tape_narrow(t, copy) : copy;
 }

@@ -4,6 +4,7 @@ sources += files(
   'arrange.c',
   'attention.c',
   'backward.c',
+  'backward_attention.c',
   'backward_rules.c',
   'backward_values.c',
   'backward_windows.c',

@@ -30,8 +30,7 @@ static Prim *take(AttentionMatcher *m, Prim *prim, int input) {
     return input_of(prim, input);
 }
 
-/* A reshape that leaves the rows whole, or a change of float type. */
-static bool keeps_rows(const Prim *prim) {
+bool attention_keeps_rows(const Prim *prim) {
     if (prim->kind == PRIM_RESHAPE)
         return shape_from_end(&prim->shape, 1) == shape_from_end(&input_of(prim, 0)->shape, 1);
     return prim_is_map(prim, MAP_CAST) && dtype_is_float(prim->type) &&
@@ -39,7 +38,7 @@ static bool keeps_rows(const Prim *prim) {
 }
 
 static Prim *take_reshapes_and_casts(AttentionMatcher *m, Prim *prim) {
-    while (keeps_rows(prim))
+    while (attention_keeps_rows(prim))
         prim = take(m, prim, 0);
     return prim;
 }
@@ -84,11 +83,12 @@ static Prim *take_softmax(AttentionMatcher *m, Prim *prim) {
     if (!prim_is_map(shifted, MAP_SUB) ||
         !reduces_rows(input_of(shifted, 1), REDUCE_MAX, input_of(shifted, 0)))
         return NULL;
+    m->found.peak = input_of(shifted, 1);
+    m->found.total = sum;
     return take(m, take(m, shifted, 1), 0);
 }
 
-/* Whether the prim is one input times a number. */
-static bool scales(const Prim *prim, int *input, double *factor) {
+bool attention_scales(const Prim *prim, int *input, double *factor) {
     if (!prim_is_map(prim, MAP_MUL) && !prim_is_map(prim, MAP_DIV))
         return false;
     *input = prim_is_map(prim, MAP_MUL) && input_of(prim, 0)->is_scalar;
@@ -103,8 +103,8 @@ static bool scales(const Prim *prim, int *input, double *factor) {
 static Prim *scaled_product(Prim *prim) {
     int input = 0;
     double factor;
-    while (keeps_rows(prim) || scales(prim, &input, &factor))
-        prim = input_of(prim, keeps_rows(prim) ? 0 : input);
+    while (attention_keeps_rows(prim) || attention_scales(prim, &input, &factor))
+        prim = input_of(prim, attention_keeps_rows(prim) ? 0 : input);
     bool is_plain = prim->kind == PRIM_MATMUL && !prim_is_grouped(prim);
     return is_plain && dtype_bytes(input_of(prim, 0)->type) > 1 ? prim : NULL;
 }
@@ -113,7 +113,7 @@ static void take_scaled_product(AttentionMatcher *m, Prim *prim) {
     while (prim->kind != PRIM_MATMUL) {
         int input = 0;
         double factor = 1;
-        scales(prim, &input, &factor);
+        attention_scales(prim, &input, &factor);
         m->found.scale *= factor;
         prim = take(m, prim, input);
     }
@@ -270,7 +270,7 @@ static bool ends_computation(const AttentionMatcher *m, const Prim *scaling, int
 static Prim *take_operand(AttentionMatcher *m, Prim *operand) {
     int input;
     double factor;
-    if (!fusion_sole_consumer(m->fusion, operand) || !scales(operand, &input, &factor) ||
+    if (!fusion_sole_consumer(m->fusion, operand) || !attention_scales(operand, &input, &factor) ||
         ends_computation(m, operand, input))
         return operand;
     m->found.scale *= factor;
@@ -289,12 +289,15 @@ static int operand_count(const AttentionMatcher *m) {
     return count;
 }
 
-/* Whether no part is used outside the attention. */
+/* Whether no part is used outside the attention, but for its result and its rows' statistics. */
 static bool is_closed(const AttentionMatcher *m) {
     const Attention *found = &m->found;
     for (int i = 0; i < found->parts.count; i++) {
         const Prim *part = found->parts.items[i];
-        if (m->fusion->attention[part->id] || (part != found->result && !is_used_within(m, part)))
+        bool is_stored = part == found->result || ((part == found->peak || part == found->total) &&
+                                                   !m->fusion->is_output[part->id] &&
+                                                   fusion_is_used_after(m->fusion, found, part));
+        if (m->fusion->attention[part->id] || (!is_stored && !is_used_within(m, part)))
             return false;
     }
     return true;
@@ -372,6 +375,8 @@ Attention *attention_ending_at(Arena *arena, const Fusion *fusion, Map *masks, P
     if (!is_closed(&m) || prims_contain(&found->parts, found->values) ||
         operand_count(&m) > MOST_OPERANDS || !isnormal((float)found->scale))
         return NULL;
-    take_gathers(&m);
+    found->has_statistics = !is_used_within(&m, found->peak) || !is_used_within(&m, found->total);
+    if (!found->has_statistics)
+        take_gathers(&m);
     return arena_copy(arena, found, sizeof *found);
 }

@@ -214,6 +214,17 @@ bool attention_is_causal_mask(Arena *arena, Map *masks, const Prim *masked, cons
            filling->is_scalar && filling->scalar <= highest;
 }
 
+bool attention_clears_future(Arena *arena, Map *masks, const Prim *prim, int64_t *offset) {
+    if (!prim_is_map(prim, MAP_SELECT) || !prim_is_number(prim->inputs.items[2], 0))
+        return false;
+    MaskReader r = reader_for(arena, masks, prim);
+    Pattern mask = pattern_of(&r, prim->inputs.items[0]);
+    if (!is_causal(&mask) || r.has_met_data || mask.shown != 1 || mask.hidden != 0)
+        return false;
+    *offset = (int64_t)mask.diagonal;
+    return true;
+}
+
 bool attention_numbers_keys(Arena *arena, Map *masks, const Prim *scores, const Prim *positions) {
     MaskReader r = reader_for(arena, masks, scores);
     Pattern pattern = pattern_of(&r, positions);

@@ -92,19 +92,42 @@ Fusion fusion_of_uses(Arena *arena, const PrimGraph *g) {
     return fusion;
 }
 
+void fusion_assign_parts(Fusion *fusion, const Attention *attention) {
+    for (int i = 0; attention && i < attention->parts.count; i++)
+        fusion->attention[attention->parts.items[i]->id] = attention;
+}
+
+bool fusion_is_used_after(const Fusion *fusion, const Attention *attention, const Prim *prim) {
+    const Prims *uses = &fusion->consumers[prim->id];
+    for (int i = 0; i < uses->count; i++) {
+        const Prim *use = uses->items[i];
+        if (use->id < attention->result->id && !prims_contain(&attention->parts, use))
+            return false;
+    }
+    return true;
+}
+
+static const Attention *attention_at(Arena *arena, const Fusion *fusion, Map *masks,
+                                     Prim *product) {
+    if (!product->has_attention_size)
+        return attention_ending_at(arena, fusion, masks, product);
+    const Attention *found = attention_gradient_from(arena, fusion, masks, product);
+    return found && attention_gradient_is_in_order(fusion, found) ? found : NULL;
+}
+
 void fusion_find_attention(Arena *arena, const PrimGraph *g, Fusion *fusion) {
     Map masks = {0};
     for (int id = 0; id < g->prims.count; id++) {
         Prim *prim = g->prims.items[id];
-        if (!fusion->is_live[id] || prim->kind != PRIM_MATMUL || prim_is_grouped(prim))
+        if (!fusion->is_live[id] || prim->kind != PRIM_MATMUL || prim_is_grouped(prim) ||
+            fusion->attention[id])
             continue;
         ArenaMark mark = arena_mark(arena);
         size_t known_masks = masks.count;
-        const Attention *found = attention_ending_at(arena, fusion, &masks, prim);
+        const Attention *found = attention_at(arena, fusion, &masks, prim);
         if (!found && masks.count == known_masks)
             arena_rewind(arena, mark);
-        for (int i = 0; found && i < found->parts.count; i++)
-            fusion->attention[found->parts.items[i]->id] = found;
+        fusion_assign_parts(fusion, found);
     }
 }
 

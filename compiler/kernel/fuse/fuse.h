@@ -8,7 +8,7 @@
 #ifndef COMPILER_KERNEL_FUSE_FUSE_H
 #define COMPILER_KERNEL_FUSE_FUSE_H
 
-#include "compiler/kernel/prim/prim.h"
+#include "compiler/kernel/problem/attention_gradient.h"
 #include "compiler/vendor/rules.h"
 
 /* A product, convolution or window, with the steps that the cube itself applies to its sums. */
@@ -28,6 +28,7 @@ typedef struct {
     Shape domain;          /* the shape over which the formula runs, before any reduction */
     unsigned reduced_axes; /* of the domain */
     Prims side_results;    /* of a joined cluster: the other members that are used outside it */
+    Prim *second_product;  /* in attention's backward pass, a second value from the cube */
 } Group;
 
 /* The node that a group's kernel is named after. */
@@ -38,6 +39,19 @@ static inline const Node *group_node(const Group *group) {
 static inline bool group_is_on_cube(const Group *group) {
     return group->anchor.prim && prim_is_contraction(group->anchor.prim);
 }
+
+typedef struct {
+    Prim *prim;
+    double scale;
+    int value; /* these two are as in GradientProduct */
+    bool is_transposed;
+} ScaledProduct;
+
+/* The products of attention's backward pass; see GradientProblem. */
+typedef struct {
+    int product_count, sum_count;
+    ScaledProduct products[GRADIENT_PRODUCTS], sums[GRADIENT_SUMS];
+} AttentionGradient;
 
 /* softmax(f(Q x K)) x V, whichever operators it was written with. */
 typedef struct {
@@ -52,9 +66,14 @@ typedef struct {
     Group formula;
     bool is_causal; /* a query sees no key beyond its own position plus `causal_offset` */
     int64_t causal_offset;
-    Prim **mask;     /* the operand that holds the causal mask, or NULL */
-    bool zeroes_nan; /* a row that sees no key gives zeros */
-    Prims parts;     /* all that one kernel would replace, in order */
+    Prim **mask;         /* the operand that holds the causal mask, or NULL */
+    bool zeroes_nan;     /* a row that sees no key gives zeros */
+    Prims parts;         /* all that one kernel would replace, in order */
+    Prim *peak, *total;  /* of each row, in the softmax */
+    bool has_statistics; /* those two are used later, by a backward pass */
+    /* If not NULL, this is a backward pass. It then has only a formula, a causal mask and parts,
+     * and both `scores` and `result` are the last of those. */
+    const AttentionGradient *gradient;
 } Attention;
 
 typedef struct {

@@ -27,6 +27,10 @@ static inline bool takes_epilogue(const Fuser *f, const Prim *anchor) {
 /* Only the uses of each prim. A kept value must be stored, so here it counts as an output. */
 Fusion fusion_of_uses(Arena *arena, const PrimGraph *g);
 void fusion_find_attention(Arena *arena, const PrimGraph *g, Fusion *fusion);
+/* Notes that the attention's parts are its own. It may be NULL. */
+void fusion_assign_parts(Fusion *fusion, const Attention *attention);
+/* Whether all the uses of a prim that are outside the attention come after it. */
+bool fusion_is_used_after(const Fusion *fusion, const Attention *attention, const Prim *prim);
 /* Call this once every prim has its group. */
 void fusion_find_clusters(Arena *arena, const PrimGraph *g, Fusion *fusion);
 /* Makes the anchor of a product, convolution or window, and marks its tail. */
@@ -35,6 +39,20 @@ void fuser_find_tail(Fuser *f, Prim *prim);
 /* The attention that ends at this product, or NULL. `masks` caches the inspection of constant
  * masks. */
 Attention *attention_ending_at(Arena *arena, const Fusion *fusion, Map *masks, Prim *product);
+
+/* A reshape that leaves the rows whole, or a change of float type. */
+bool attention_keeps_rows(const Prim *prim);
+/* Whether the prim is one input times a number. */
+bool attention_scales(const Prim *prim, int *input, double *factor);
+
+/* The backward pass of attention that starts at this product, or NULL. */
+Attention *attention_gradient_from(Arena *arena, const Fusion *fusion, Map *masks, Prim *product);
+/* Whether no gradient is used before the last is due, so that one kernel can compute them all. */
+bool attention_gradient_is_in_order(const Fusion *fusion, const Attention *attention);
+/* Reorders the graph so that this holds. */
+void attention_gradients_gather(PrimGraph *g);
+/* Whether the prim puts zeros beyond a diagonal, which `offset` then gets. */
+bool attention_clears_future(Arena *arena, Map *masks, const Prim *prim, int64_t *offset);
 
 /* Whether `masked` is `scores` under a causal mask. If so, `offset` gets the mask's diagonal.
  * `is_only_step` says that the scores have only been scaled before. */

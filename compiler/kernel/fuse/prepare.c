@@ -209,6 +209,8 @@ static bool fits_ub(const Chip *chip, const Shape *domain, unsigned axes) {
 
 void fuse_prepare(PrimGraph *g, const Chip *chip, const CompileOptions *options,
                   bool spares_attention) {
+    if (spares_attention)
+        attention_gradients_gather(g);
     Arena scratch = arena_beside(g->arena);
     Preparer s = {g, chip, fusion_of_uses(&scratch, g)};
     int count = g->prims.count;
@@ -217,7 +219,7 @@ void fuse_prepare(PrimGraph *g, const Chip *chip, const CompileOptions *options,
     for (int id = 0; id < count; id++) {
         Prim *prim = g->prims.items[id];
         const Attention *attention = s.uses.attention[id];
-        if (attention && attention->result == prim)
+        if (attention && attention->result == prim && !attention->gradient)
             expose_causal_mask(&s, attention);
         if (prim->kind != PRIM_REDUCE || attention ||
             fits_ub(chip, &prim->inputs.items[0]->shape, prim->axes))

@@ -94,6 +94,8 @@ struct Prim {
     bool is_wide;     /* a float32 or an int64 that is never stored in a narrower type */
     /* The model's results do not change with it, as with the peak that a softmax subtracts. */
     bool has_no_gradient;
+    /* A product of attention's backward pass that is as large as the scores. */
+    bool has_attention_size;
     int slice;    /* from 1, if it computes one slice of its node; otherwise 0 */
     bool is_join; /* a concatenation of the shares that slices have of one value */
 

@@ -21,6 +21,7 @@ enum {
 };
 
 enum {
+    ATTENTION_STATISTICS = 2,
     /* The merge has four more dimensions. */
     ATTENTION_MAX_BATCH_RANK = TILE_MAX_DIMS - 4,
     /* The longest float32 row that a vector instruction's repeat stride can step over. */
@@ -68,6 +69,9 @@ typedef struct {
     int64_t is_hf32;
     double scale;
     KeyCache cache;
+    /* For a backward pass, it stores each row's peak and total in the two arguments before the
+     * formula's inputs. They are float32, and each fills a block. */
+    int64_t has_statistics;
     VectorProblem scores; /* on a domain of [batch..., queries, keys] */
 } AttentionProblem;
 

@@ -22,7 +22,8 @@ static const KindRow kinds[] = {
                       sizeof(Grouping) + sizeof(CubeWeights)},
     [PROBLEM_CHAIN] = {FAMILY_CUBE, sizeof(CubeProblem), 2, 0,
                        sizeof(Grouping) + sizeof(CubeWeights)},
-    [PROBLEM_ATTENTION] = {FAMILY_ATTENTION, sizeof(AttentionProblem), 1, 0, sizeof(KeyCache)},
+    [PROBLEM_ATTENTION] = {FAMILY_ATTENTION, sizeof(AttentionProblem), 1, 0,
+                           sizeof(KeyCache) + sizeof(int64_t)},
     [PROBLEM_GATHER] = {FAMILY_ROWS, sizeof(IndexProblem), 1, 3},
     [PROBLEM_SCATTER] = {FAMILY_ROWS, sizeof(ScatterProblem), 1, 3},
     [PROBLEM_STACK] = {FAMILY_VECTOR, sizeof(StackProblem), 1, 2},
@@ -31,6 +32,7 @@ static const KindRow kinds[] = {
     [PROBLEM_SORT] = {FAMILY_ROWS, sizeof(SortProblem), 1, 4},
     [PROBLEM_SCAN] = {FAMILY_ROWS, sizeof(ScanProblem), 1, 2},
     [PROBLEM_PRELOAD] = {FAMILY_CUBE, sizeof(PreloadProblem), 1, 2},
+    [PROBLEM_ATTENTION_GRADIENT] = {FAMILY_ATTENTION, sizeof(GradientProblem), 1},
 };
 
 Family problem_family(ProblemKind kind) {

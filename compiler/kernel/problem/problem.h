@@ -6,7 +6,7 @@
 #define COMPILER_KERNEL_PROBLEM_PROBLEM_H
 
 #include "base/map.h"
-#include "compiler/kernel/problem/attention.h"
+#include "compiler/kernel/problem/attention_gradient.h"
 #include "compiler/kernel/problem/rows.h"
 
 typedef enum {
@@ -22,6 +22,7 @@ typedef enum {
     PROBLEM_SORT,
     PROBLEM_SCAN,
     PROBLEM_PRELOAD,
+    PROBLEM_ATTENTION_GRADIENT, /* a GradientProblem */
     PROBLEM_KINDS,
 } ProblemKind;
 

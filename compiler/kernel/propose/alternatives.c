@@ -170,7 +170,8 @@ static Fit vendor_fit(const Planner *p, const Candidate *candidate) {
     const Alternative *row = candidate->row;
     if (!vendor_takes(p->options, row->name))
         return vendor_drops(p->options, row->name) ? FIT_FORBIDDEN : FIT_COMPETES;
-    bool is_written_out = attention && attention->scores->node != attention->result->node;
+    bool is_written_out = attention && (attention->scores->node != attention->result->node ||
+                                        node_is(attention->result->node, OP_MatMul));
     return is_written_out ? FIT_FORBIDDEN : FIT_DEMANDED;
 }
 

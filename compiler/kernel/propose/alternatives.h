@@ -11,12 +11,13 @@
 /* The kinds of subgraph, from the largest to the smallest. */
 typedef enum {
     SCOPE_ATTENTION, /* two products with a softmax between them */
-    SCOPE_CLUSTER,   /* groups that could be one vector kernel with several results */
-    SCOPE_CHAIN,     /* a cube group, and the cube group that makes its left operand */
-    SCOPE_FORM,      /* a group whose anchor may be restated; see restate.h */
-    SCOPE_GROUP,     /* a group that can be cut into smaller groups */
-    SCOPE_KERNEL,    /* a group that is to stay whole */
-    SCOPE_INDEX,     /* a gather or a scatter */
+    SCOPE_ATTENTION_GRADIENT,
+    SCOPE_CLUSTER, /* groups that could be one vector kernel with several results */
+    SCOPE_CHAIN,   /* a cube group, and the cube group that makes its left operand */
+    SCOPE_FORM,    /* a group whose anchor may be restated; see restate.h */
+    SCOPE_GROUP,   /* a group that can be cut into smaller groups */
+    SCOPE_KERNEL,  /* a group that is to stay whole */
+    SCOPE_INDEX,   /* a gather or a scatter */
     SCOPE_SORT,
     SCOPE_PACKING, /* a copy of short, padded rows to a dense tensor, where strips do not fit UB */
     /* From here on, the subgraph is one primitive whose rows may differ in its layout. */

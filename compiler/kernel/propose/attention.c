@@ -306,25 +306,45 @@ static bool place_result(AttentionPlanner *f) {
     return as_result(f, &f->target, true);
 }
 
-static bool set_formula(AttentionPlanner *f) {
-    Shape domain = query_frame(f, f->problem.keys);
+bool attention_place_formula(Planner *p, const Attention *found, VectorWork *work) {
+    if (!vector_work_begin(p, &found->formula, work))
+        return false;
+    work->layout = layout_row_major(found->formula.domain.rank);
+    Target in_float32 = target_dense(&found->formula.domain, DTYPE_F32);
+    return vector_work_finish(p, work, &in_float32);
+}
+
+bool attention_frame_formula(const VectorWork *work, const Shape *domain, DType weights,
+                             VectorProblem *scores) {
     View views[VECTOR_MAX_INPUTS + 1];
-    for (int i = 0; i < f->work.input_count; i++) {
-        views[i] = f->work.input[i].place.view;
-        view_expand(&views[i], &f->found->formula.domain);
-        if (!view_reshape(&views[i], &domain))
+    for (int i = 0; i < work->input_count; i++) {
+        views[i] = work->input[i].place.view;
+        view_expand(&views[i], &work->group->domain);
+        if (!view_reshape(&views[i], domain))
             return false;
     }
     /* Nothing is stored as scores, but their rows must be whole blocks of weights. */
-    Target unstored = target_dense(&domain, f->found->has_digits ? DTYPE_I8 : DTYPE_F16);
-    views[f->work.input_count] = unstored.place.view;
-    Frame frame = frame_of(domain.rank, 0, 0);
-    VectorProblem *scores = &f->problem.scores;
-    vector_work_problem(&f->work, &frame, &domain, views, &unstored, scores);
-    scores->output.stride[domain.rank - 1] = 1;
-    scores->domain.reduced = 1U << (domain.rank - 1);
-    scores->first_argument = ATTENTION_MATRICES + attention_cache_arguments(&f->problem.cache);
+    Target unstored = target_dense(domain, weights);
+    views[work->input_count] = unstored.place.view;
+    Frame frame = frame_of(domain->rank, 0, 0);
+    vector_work_problem(work, &frame, domain, views, &unstored, scores);
+    scores->output.stride[domain->rank - 1] = 1;
+    scores->domain.reduced = 1U << (domain->rank - 1);
     return true;
+}
+
+static void add_statistics(AttentionPlanner *f, Launch *launch) {
+    const Prim *statistics[ATTENTION_STATISTICS] = {f->found->peak, f->found->total};
+    for (int i = 0; i < ATTENTION_STATISTICS; i++) {
+        Shape blocks = statistics[i]->shape;
+        blocks.dim[blocks.rank - 1] = block_elements(DTYPE_F32);
+        Target target = target_dense(&blocks, DTYPE_F32);
+        target_allocate(f->p, statistics[i], &target);
+        place_pass(f->p, &launch->kernel.task, &target.place, USE_WRITE);
+        view_slice(&target.place.view, blocks.rank - 1, 0, 1, 1);
+        vec_push(&f->p->state->rivals, &launch->results,
+                 (LaunchResult){statistics[i], target.place});
+    }
 }
 
 static Outcome frame_operands(AttentionPlanner *f) {
@@ -334,8 +354,12 @@ static Outcome frame_operands(AttentionPlanner *f) {
     for (int d = 0; d < problem->batch_rank; d++)
         problem->batch[d] = shape.dim[d];
     problem->queries = shape.dim[shape.rank - 2];
-    if (!set_formula(f))
+    DType weights = f->found->has_digits ? DTYPE_I8 : DTYPE_F16;
+    if (!attention_frame_formula(&f->work, &shape, weights, &problem->scores))
         return OUTCOME_UNSUITABLE;
+    problem->scores.first_argument = ATTENTION_MATRICES +
+                                     attention_cache_arguments(&problem->cache) +
+                                     (problem->has_statistics ? ATTENTION_STATISTICS : 0);
     for (int which = 0; which < ATTENTION_MATRICES; which++) {
         Outcome outcome = place_matrix(f, which);
         if (outcome != OUTCOME_DONE)
@@ -358,17 +382,13 @@ static bool begin_problem(AttentionPlanner *f) {
     problem->is_causal = found->is_causal;
     problem->causal_offset = found->is_causal ? found->causal_offset : 0;
     problem->scale = found->scale;
+    problem->has_statistics = found->has_statistics;
     if ((!found->has_digits && problem->type != storage_of_operands(p, found->result)) ||
         !isa_supports(p->chip, OP_MAD, problem->type, DTYPE_NONE))
         return refuse_form(f, "its products do not share a type that the cube has");
     if (max_i64(problem->key_features, problem->value_features) > ATTENTION_LONGEST_ROW)
         return refuse_form(f, "its heads are too wide");
-
-    if (!vector_work_begin(p, &found->formula, &f->work))
-        return false;
-    f->work.layout = layout_row_major(found->formula.domain.rank);
-    Target in_float32 = target_dense(&found->formula.domain, DTYPE_F32);
-    return vector_work_finish(p, &f->work, &in_float32);
+    return attention_place_formula(p, found, &f->work);
 }
 
 Fit match_attention(const Planner *p, Match *match) {
@@ -397,6 +417,8 @@ bool propose_attention(Planner *p, const Match *match) {
     for (int which = 0; which < ATTENTION_MATRICES; which++)
         place_pass(p, &launch.kernel.task, &f.placed[which], USE_READ);
     pass_cache(&f, &launch.kernel.task);
+    if (found->has_statistics)
+        add_statistics(&f, &launch);
     vector_work_pass_inputs(p, &f.work, &launch);
     launch_add_result(p, &launch, f.stored, &f.target);
     return propose_launch(p, &launch);

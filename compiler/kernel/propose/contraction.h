@@ -42,6 +42,12 @@ void contraction_pass_table(Planner *p, const Contraction *c, Task *task);
 /* weights.c: places B and its table. False if B is a plain matrix, which is then left alone. */
 bool weights_place(Planner *p, Contraction *c);
 
+/* attention.c: places the operands of the formula on the scores. */
+bool attention_place_formula(Planner *p, const Attention *found, VectorWork *work);
+/* States that formula on a domain with other batch axes, if its operands' strides allow it. */
+bool attention_frame_formula(const VectorWork *work, const Shape *domain, DType weights,
+                             VectorProblem *scores);
+
 /* A convolution restated over an image whose rows are stacked as channels. */
 typedef struct {
     const Prim *weights; /* a constant outside the graph; NULL if stacking does not apply */

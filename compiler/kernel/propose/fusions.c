@@ -285,11 +285,12 @@ bool propose_computed(Planner *p, const Prim *prim) {
     if (cluster)
         return prim != cluster_last_result(cluster) ||
                propose_cheapest(p, SCOPE_CLUSTER, &(Match){prim->node, .cluster = cluster});
-    if (!attention || directives_apply_to(&attention->parts))
+    if (!attention || (!attention->gradient && directives_apply_to(&attention->parts)))
         return propose_if_result(p, prim);
     if (prim != attention->result)
         return true;
     Match match = {attention->scores->node, .attention = attention};
     match.forced = forced_for_node(p, match.node, FAMILY_ATTENTION);
-    return propose_cheapest(p, SCOPE_ATTENTION, &match) && restore_nd(p, prim);
+    Scope scope = attention->gradient ? SCOPE_ATTENTION_GRADIENT : SCOPE_ATTENTION;
+    return propose_cheapest(p, scope, &match) && restore_nd(p, prim);
 }

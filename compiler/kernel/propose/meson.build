@@ -1,6 +1,7 @@
 sources += files(
   'alternatives.c',
   'attention.c',
+  'attention_gradient.c',
   'chain.c',
   'close_calls.c',
   'contraction.c',

@@ -30,8 +30,9 @@ static void fit_to_domain(const VectorWork *work, Placement *place) {
 
 static bool add_input(Planner *p, VectorWork *work, const Prim *used) {
     const Prim *prim = unexpanded(used);
-    if (used == work->group->anchor.value || prims_contain(&work->group->members, used) ||
-        prim->is_scalar || input_index(work, prim) >= 0)
+    if (used == work->group->anchor.value || used == work->group->second_product ||
+        prims_contain(&work->group->members, used) || prim->is_scalar ||
+        input_index(work, prim) >= 0)
         return true;
     WorkInput *input = &work->input[work->input_count++];
     *input = (WorkInput){prim, prim->constant};
@@ -136,6 +137,8 @@ static int term_of(FormulaWriter *w, const Prim *used) {
             w->anchor_term = formula_leaf(&w->f, TERM_ANCHOR, used->type, 0);
         return w->anchor_term;
     }
+    if (used == group->second_product)
+        return formula_leaf(&w->f, TERM_ANCHOR, used->type, 1);
     const Prim *prim = unexpanded(used);
     if (prim->is_scalar) {
         bool is_narrowed = prim->type == DTYPE_I64;

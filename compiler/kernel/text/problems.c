@@ -168,7 +168,23 @@ static const Member attention_members[] = {
     INTEGERS(AttentionProblem, saturates, zeroes_nan, is_causal, causal_offset, is_hf32),
     MEMBER(AttentionProblem, scale, &as_real),
     MEMBER(AttentionProblem, cache, &as_struct, cache_members),
+    MEMBER(AttentionProblem, has_statistics, &as_integer),
     MEMBER(AttentionProblem, scores, &as_struct, vector_members),
+    {0},
+};
+
+static const Member gradient_product_members[] = {
+    ARRAY(GradientProduct, matrix, &as_struct, matrix_members),
+    INTEGERS(GradientProduct, features, value, is_transposed),
+    MEMBER(GradientProduct, scale, &as_real),
+    {0},
+};
+
+static const Member gradient_members[] = {
+    INTEGERS(GradientProblem, product_count, sum_count),
+    ARRAY(GradientProblem, products, &as_struct, gradient_product_members),
+    ARRAY(GradientProblem, sums, &as_struct, gradient_product_members),
+    MEMBER(GradientProblem, attention, &as_struct, attention_members),
     {0},
 };
 
@@ -232,11 +248,20 @@ static const Member scan_members[] = {
     {0},
 };
 
-const char *const problem_words[PROBLEM_KINDS + 1] = {
-    "vector",           "cube",    "chain", "attention",
-    "gather",           "scatter", "stack", "gather_elements",
-    "scatter_elements", "sort",    "scan",  "preload"};
+const char *const problem_words[PROBLEM_KINDS + 1] = {"vector",
+                                                      "cube",
+                                                      "chain",
+                                                      "attention",
+                                                      "gather",
+                                                      "scatter",
+                                                      "stack",
+                                                      "gather_elements",
+                                                      "scatter_elements",
+                                                      "sort",
+                                                      "scan",
+                                                      "preload",
+                                                      "attention_gradient"};
 const Member *const problem_members[PROBLEM_KINDS] = {
-    vector_members,  cube_members,    chain_members, attention_members,
-    index_members,   scatter_members, stack_members, element_members,
-    element_members, sort_members,    scan_members,  preload_members};
+    vector_members,  cube_members,    chain_members,   attention_members, index_members,
+    scatter_members, stack_members,   element_members, element_members,   sort_members,
+    scan_members,    preload_members, gradient_members};

@@ -60,6 +60,21 @@ typedef struct {
 bool attention_geometry(const Chip *chip, const AttentionProblem *problem, const Schedule *schedule,
                         AttentionGeometry *geometry, Error *error);
 
+/* The same, but only for the tile and the steps, and not for the buffers. */
+bool attention_steps(const Chip *chip, const AttentionProblem *problem, const Schedule *schedule,
+                     AttentionGeometry *geometry, Error *error);
+/* Returns false when the chunks are as small as they can be. */
+bool attention_shrink_chunks(AttentionGeometry *geometry);
+
+/* The size of tiles of at most `most` that share `extent` evenly; at least one unit. */
+int64_t attention_even_size(int64_t extent, int64_t most, int64_t unit);
+
+typedef VEC(int64_t) TileSizes;
+
+/* Tile sizes that share `extent` evenly, or for a grid the powers of two. */
+TileSizes attention_tile_sizes(Arena *arena, int64_t extent, int64_t unit, int64_t forced,
+                               bool is_grid);
+
 int64_t attention_estimate(const KernelRequest *request, const AttentionProblem *problem,
                            const Schedule *schedule, const AttentionGeometry *geometry);
 /* The cycles of the second kernel, which merges the partial results of the splits. */

@@ -96,31 +96,18 @@ static AttentionStep step_of(const AttentionKernel *a, const Index *number, cons
     return step;
 }
 
-/* A step that may lie outside the core's sequence, or have nothing to do. */
-typedef struct {
-    const Index *number, *count;
-    AttentionStep step;
-} Stage;
-
-static Stage stage_at(const AttentionKernel *a, const Index *number, const Index *count) {
+static AttentionStage stage_at(const AttentionKernel *a, const Index *number, const Index *count) {
     const Index *item = ix_at_least(number, 0);
     const Index *parity = ix_modulo(item, a->geometry.lag + 1);
     const Index *turn = family_take_digit(&item, a->geometry.steps);
-    Stage stage = {number, count, step_of(a, item, turn, NULL)};
+    AttentionStage stage = {number, count, step_of(a, item, turn, NULL)};
     stage.step.parity = parity;
     return stage;
 }
 
-/* The stages of a pass, from the one that is furthest ahead. */
-enum {
-    NEXT,
-    CURRENT,
-    PREVIOUS,
-    STAGES
-};
-
 /* With one loop, a step's number says which half of the running buffers it uses. */
-static void open_even_loop(const AttentionKernel *a, const Index *items, Stage stages[STAGES]) {
+static void open_even_loop(const AttentionKernel *a, const Index *items,
+                           AttentionStage stages[STAGES]) {
     int64_t lag = a->geometry.lag;
     const Index *count = ix_times(items, a->geometry.steps);
     const Index *pass = tile_loop(a->k, tile_number(a->k, 0), ix_plus(count, 2 * lag), 1);
@@ -159,7 +146,8 @@ static const Index *read_length(const AttentionKernel *a, const Index *item) {
 }
 
 /* Items beyond the core's last have one idle step each, in which the later stages finish. */
-static void open_ragged_loops(const AttentionKernel *a, const Index *items, Stage stages[STAGES]) {
+static void open_ragged_loops(const AttentionKernel *a, const Index *items,
+                              AttentionStage stages[STAGES]) {
     int64_t lag = a->geometry.lag;
     const Index *zero = tile_number(a->k, 0);
     Position at = {tile_loop(a->k, zero, ix_plus(items, 2 * lag), 1)};
@@ -174,21 +162,25 @@ static void open_ragged_loops(const AttentionKernel *a, const Index *items, Stag
     for (int i = 0; i < STAGES; i++) {
         if (i > 0 && lag > 0)
             step_back(&at);
-        stages[i] =
-            (Stage){at.item, items, step_of(a, ix_at_least(at.item, 0), at.turn, at.length[0])};
+        stages[i] = (AttentionStage){at.item, items,
+                                     step_of(a, ix_at_least(at.item, 0), at.turn, at.length[0])};
         stages[i].step.parity = tile_number(a->k, i == PREVIOUS ? lag : 0);
     }
 }
 
+void attention_open_passes(const AttentionKernel *a, AttentionStage stages[STAGES]) {
+    (a->problem->cache.has_lengths ? open_ragged_loops : open_even_loop)(a, own_items(a), stages);
+}
+
 /* Flags and signals stay outside these conditions, so they pass through idle stages too. */
-static const AttentionStep *open_stage(const AttentionKernel *a, const Stage *stage) {
+const AttentionStep *attention_open_stage(const AttentionKernel *a, const AttentionStage *stage) {
     tile_if_below(a->k, tile_number(a->k, -1), stage->number);
     tile_if_below(a->k, a->geometry.lag > 0 ? stage->number : tile_number(a->k, -1), stage->count);
     tile_if_below(a->k, stage->step.turn, stage->step.turns);
     return &stage->step;
 }
 
-static void close_stage(const AttentionKernel *a) {
+void attention_close_stage(const AttentionKernel *a) {
     for (int i = 0; i < 3; i++)
         tile_end(a->k);
 }
@@ -198,46 +190,45 @@ static TileBuffer *ahead(const AttentionKernel *a, TileBuffer *sums) {
     return tile_slot(a->k, sums, a->geometry.lag > 0 ? SLOT_NEXT : SLOT_CURRENT);
 }
 
-static void score(const AttentionKernel *a, const Stage *stage, TileBuffer *scores) {
+static void score(const AttentionKernel *a, const AttentionStage *stage, TileBuffer *scores) {
     TileBuffer *queries = attention_declare_l1(a, QK, CUBE_A);
     TileBuffer *keys = attention_declare_l1(a, QK, CUBE_B);
-    const AttentionStep *step = open_stage(a, stage);
+    const AttentionStep *step = attention_open_stage(a, stage);
     attention_load(a, step, QK, CUBE_A, queries);
     attention_load(a, step, QK, CUBE_B, keys);
-    close_stage(a);
+    attention_close_stage(a);
 
     TileBuffer *next = ahead(a, scores);
-    attention_multiply(a, open_stage(a, stage), QK, queries, keys, next);
-    close_stage(a);
+    attention_multiply(a, attention_open_stage(a, stage), QK, queries, keys, next);
+    attention_close_stage(a);
 }
 
 /* The values are asked for before the weights are waited for. */
-static void weigh_values(const AttentionKernel *a, const Stage *stage, TileBuffer *weights,
+static void weigh_values(const AttentionKernel *a, const AttentionStage *stage, TileBuffer *weights,
                          TileBuffer *weights_in_l1, TileBuffer *weighed) {
     TileBuffer *values = attention_declare_l1(a, PV, CUBE_B);
-    attention_load(a, open_stage(a, stage), PV, CUBE_B, values);
-    close_stage(a);
-    const AttentionStep *step = open_stage(a, stage);
+    attention_load(a, attention_open_stage(a, stage), PV, CUBE_B, values);
+    attention_close_stage(a);
+    const AttentionStep *step = attention_open_stage(a, stage);
     tile_add(a->k, &(TileOp){TILE_COPY_MATRIX,
                              {weights_in_l1},
                              {{weights}},
                              .rows = ix_times(step->queries.count, attention_digits(a->problem)),
                              .columns = step->keys.count});
-    close_stage(a);
+    attention_close_stage(a);
     TileBuffer *next = ahead(a, weighed);
-    attention_multiply(a, open_stage(a, stage), PV, weights_in_l1, values, next);
-    close_stage(a);
+    attention_multiply(a, attention_open_stage(a, stage), PV, weights_in_l1, values, next);
+    attention_close_stage(a);
 }
 
 static void build_loop(const AttentionKernel *a) {
     TileKernel *k = a->k;
     const AttentionGeometry *g = &a->geometry;
-    const Index *items = own_items(a);
     bool is_ragged = a->problem->cache.has_lengths;
     Running running = attention_declare_running(a);
 
-    Stage stages[STAGES];
-    (is_ragged ? open_ragged_loops : open_even_loop)(a, items, stages);
+    AttentionStage stages[STAGES];
+    attention_open_passes(a, stages);
     TileBuffer *scores = attention_declare_sums(a, QK);
     TileBuffer *weighed = attention_declare_sums(a, PV);
     TileBuffer *weights_in_l1 = attention_declare_l1(a, PV, CUBE_A);
@@ -246,15 +237,15 @@ static void build_loop(const AttentionKernel *a) {
         tile_channel(k, "weights", a->problem->type, weights_shape, LAYOUT_NZ, g->lag + 1);
 
     score(a, &stages[NEXT], scores);
-    attention_softmax(a, open_stage(a, &stages[CURRENT]), &running, scores, weights);
-    close_stage(a);
+    attention_softmax(a, attention_open_stage(a, &stages[CURRENT]), &running, scores, weights);
+    attention_close_stage(a);
     weigh_values(a, &stages[CURRENT], weights, weights_in_l1, weighed);
-    attention_accumulate(a, open_stage(a, &stages[PREVIOUS]), &running, weighed);
-    close_stage(a);
+    attention_accumulate(a, attention_open_stage(a, &stages[PREVIOUS]), &running, weighed);
+    attention_close_stage(a);
     if (is_ragged && g->lag > 0) {
-        open_stage(a, &stages[CURRENT]);
+        attention_open_stage(a, &stages[CURRENT]);
         attention_hand_on(a, &running);
-        close_stage(a);
+        attention_close_stage(a);
     }
     for (int i = 0; i <= is_ragged; i++)
         tile_end(k);
@@ -267,8 +258,7 @@ static int64_t partial_bytes(const AttentionProblem *problem, int64_t splits) {
     return round_up(floats * (int64_t)sizeof(float), FRACTAL_BYTES);
 }
 
-/* Returns false when the chunks are as small as they can be. */
-static bool shrink_chunks(AttentionGeometry *g) {
+bool attention_shrink_chunks(AttentionGeometry *g) {
     int64_t unit = g->row_unit;
     bool shrinks = false;
     for (int product = QK; product <= PV; product++) {
@@ -292,7 +282,7 @@ static bool build_candidate(const KernelRequest *request, AttentionKernel *a, Bu
         build_loop(a);
         if (request->back_end(request, a->k, built, error))
             return true;
-    } while (error->kind == ERROR_CAPACITY && shrink_chunks(&a->geometry));
+    } while (error->kind == ERROR_CAPACITY && attention_shrink_chunks(&a->geometry));
     return false;
 }
 

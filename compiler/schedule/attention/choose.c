@@ -5,8 +5,6 @@
 
 #include <inttypes.h>
 
-typedef VEC(int64_t) Sizes;
-
 typedef struct {
     const KernelRequest *request;
     const AttentionProblem *problem;
@@ -14,10 +12,10 @@ typedef struct {
     Error refusal; /* why the smallest tiles are illegal, if they are */
 } Search;
 
-/* Tile sizes that share `extent` evenly, or for a grid the powers of two. */
-static Sizes tile_sizes(Arena *arena, int64_t extent, int64_t unit, int64_t forced, bool is_grid) {
+TileSizes attention_tile_sizes(Arena *arena, int64_t extent, int64_t unit, int64_t forced,
+                               bool is_grid) {
     static const int64_t caps[] = {16, 32, 48, 64, 96, 112, 128, 192, 256, 384, 512, 768, 1024};
-    Sizes sizes = {0};
+    TileSizes sizes = {0};
     for (int i = 0; i < COUNT_OF(caps); i++) {
         int64_t size = round_up(ceil_div(extent, ceil_div(extent, caps[i])), unit);
         bool is_power_of_two = (caps[i] & (caps[i] - 1)) == 0;
@@ -70,10 +68,10 @@ static void list_tiles(Search *s, int64_t buffers, bool is_grid) {
     if (schedule.buffers > 0 && buffers == 1)
         return;
     schedule.buffers = schedule.buffers > 0 ? schedule.buffers : buffers;
-    Sizes queries = tile_sizes(s->request->scratch, s->problem->queries, FRACTAL_ROWS,
-                               schedule.queries, is_grid);
-    Sizes keys = tile_sizes(s->request->scratch, s->problem->keys, attention_key_unit(s->problem),
-                            schedule.keys, is_grid);
+    TileSizes queries = attention_tile_sizes(s->request->scratch, s->problem->queries, FRACTAL_ROWS,
+                                             schedule.queries, is_grid);
+    TileSizes keys = attention_tile_sizes(s->request->scratch, s->problem->keys,
+                                          attention_key_unit(s->problem), schedule.keys, is_grid);
     s->refusal = (Error){0};
     for (int i = 0; i < queries.count; i++) {
         for (int j = 0; j < keys.count; j++) {

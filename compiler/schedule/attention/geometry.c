@@ -15,8 +15,7 @@ enum {
     DIGIT_TEMPORARIES = 3,
 };
 
-/* The size of tiles of at most `most` that share `extent` evenly; at least one unit. */
-static int64_t even_size(int64_t extent, int64_t most, int64_t unit) {
+int64_t attention_even_size(int64_t extent, int64_t most, int64_t unit) {
     most = max_i64(most / unit, 1) * unit;
     return round_up(ceil_div(extent, ceil_div(extent, most)), unit);
 }
@@ -87,9 +86,9 @@ static bool choose_l0(const Chip *chip, const AttentionProblem *problem, const S
     for (int product = QK; product <= PV; product++) {
         int64_t *l0 = g->l0[product];
         l0[TILE_M] = m;
-        l0[TILE_N] = even_size(n[product], widest, attention_key_unit(problem));
+        l0[TILE_N] = attention_even_size(n[product], widest, attention_key_unit(problem));
         int64_t room = min_i64(chip->l0a_size / m, chip->l0b_size / l0[TILE_N]) / slots;
-        l0[TILE_K] = even_size(k[product], room / size, k_unit(problem));
+        l0[TILE_K] = attention_even_size(k[product], room / size, k_unit(problem));
     }
 
     int64_t columns = (g->lag + 1) * (n[QK] + n[PV]);
@@ -147,7 +146,7 @@ static bool choose_chunks(const Chip *chip, const AttentionProblem *problem,
     for (int product = PV; product >= QK; product--) {
         int64_t row_bytes = lanes[product] * chunk_bytes(chip, problem, g, product, depth);
         int64_t room = (chip->ub_size - used) / (product == PV ? PV_SHARE : 1);
-        g->chunk_rows[product] = even_size(g->own_rows, room / row_bytes, unit);
+        g->chunk_rows[product] = attention_even_size(g->own_rows, room / row_bytes, unit);
         /* The temporaries of the two products share their room. */
         if (product == PV)
             row_bytes -= lanes[product] * SUM_BYTES * (g->sums_in_ring ? 1 : 2);
@@ -163,8 +162,8 @@ static bool is_legal_tile(const char *key, int64_t size, int64_t unit, Error *er
                      size, unit, ATTENTION_LONGEST_ROW);
 }
 
-bool attention_geometry(const Chip *chip, const AttentionProblem *problem, const Schedule *schedule,
-                        AttentionGeometry *g, Error *error) {
+bool attention_steps(const Chip *chip, const AttentionProblem *problem, const Schedule *schedule,
+                     AttentionGeometry *g, Error *error) {
     *g = (AttentionGeometry){!route_is_direct(chip, SPACE_L0C, SPACE_UB),
                              route_between(chip, SPACE_UB, SPACE_L1) == ROUTE_THROUGH_GM,
                              min_i64(schedule->queries, problem->queries),
@@ -183,7 +182,14 @@ bool attention_geometry(const Chip *chip, const AttentionProblem *problem, const
         return error_set(error, ERROR_INPUT,
                          "splits is %" PRId64 ", which is above the %" PRId64 " tiles of keys",
                          schedule->splits, g->key_tiles);
-    return choose_l0(chip, problem, schedule, g, error) &&
+    return schedule->splits == 1 || !problem->has_statistics ||
+           error_set(error, ERROR_INPUT, "attention that is being trained cannot split its keys");
+}
+
+bool attention_geometry(const Chip *chip, const AttentionProblem *problem, const Schedule *schedule,
+                        AttentionGeometry *g, Error *error) {
+    return attention_steps(chip, problem, schedule, g, error) &&
+           choose_l0(chip, problem, schedule, g, error) &&
            choose_l1(chip, problem, schedule, g, error) &&
            choose_chunks(chip, problem, schedule, g, error);
 }

@@ -34,6 +34,28 @@ typedef struct {
     int64_t rows;
 } Running;
 
+/* ---- The loop (build.c) ---- */
+
+/* A step that may lie outside the core's sequence, or have nothing to do. */
+typedef struct {
+    const Index *number, *count;
+    AttentionStep step;
+} AttentionStage;
+
+/* The stages of a pass, from the one that is furthest ahead. */
+enum {
+    NEXT,
+    CURRENT,
+    PREVIOUS,
+    STAGES
+};
+
+/* Opens the loop over a core's passes, or two loops where each sequence has a length. */
+void attention_open_passes(const AttentionKernel *a, AttentionStage stages[STAGES]);
+/* What is added between these two runs only if the stage has something to do. */
+const AttentionStep *attention_open_stage(const AttentionKernel *a, const AttentionStage *stage);
+void attention_close_stage(const AttentionKernel *a);
+
 /* ---- The cube's stages (products.c) ---- */
 
 /* The channel that takes a product's sums to UB. */
@@ -51,6 +73,9 @@ void attention_multiply(const AttentionKernel *a, const AttentionStep *step, int
 /* ---- The vector unit's stages (softmax.c) ---- */
 
 Running attention_declare_running(const AttentionKernel *a);
+/* Keys beyond the last, or beyond a causal mask's diagonal, get `filling`. */
+void attention_mask_keys(const AttentionKernel *a, const AttentionStep *step, UbTile *t,
+                         UbValue scores, double filling);
 void attention_softmax(const AttentionKernel *a, const AttentionStep *step, const Running *running,
                        TileBuffer *sums, TileBuffer *weights);
 /* Copies what a softmax left in the first half of the running buffers to the second half. */
@@ -80,6 +105,8 @@ UbValue attention_take(const AttentionKernel *a, const AttentionStep *step, Chun
 void attention_put_weights(Chunk *chunk, UbValue value, TileBuffer *weights);
 void attention_put_result(const AttentionKernel *a, const AttentionStep *step, Chunk *chunk,
                           UbValue value);
+void attention_put_statistics(const AttentionKernel *a, Chunk *chunk,
+                              const UbValue statistics[ATTENTION_STATISTICS]);
 void attention_put_partials(const AttentionKernel *a, const AttentionStep *step, Chunk *chunk,
                             const UbValue partials[PARTIAL_COUNT]);
 

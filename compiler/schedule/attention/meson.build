@@ -3,6 +3,8 @@ sources += files(
   'choose.c',
   'estimate.c',
   'geometry.c',
+  'gradient_build.c',
+  'gradient_choose.c',
   'products.c',
   'rows.c',
   'softmax.c',

@@ -177,8 +177,9 @@ void attention_put_weights(Chunk *chunk, UbValue value, TileBuffer *weights) {
     if (dtype_bytes(weights->type) == 1)
         put_digits(chunk, value, weights);
     else
-        put(&chunk->t, value, (TileView){weights, .row = chunk->tile_row, .layout = LAYOUT_NZ},
-            weights->type, false);
+        put(&chunk->t, value,
+            (TileView){weights, .row = chunk->tile_row, .layout = weights->layout}, weights->type,
+            false);
 }
 
 void attention_put_result(const AttentionKernel *a, const AttentionStep *step, Chunk *chunk,
@@ -189,6 +190,25 @@ void attention_put_result(const AttentionKernel *a, const AttentionStep *step, C
         cube_gm_matrix(&c, a->k->scratch_argument - 1, &problem->result, problem->result_type);
     to.row = chunk->t.origin[chunk->t.rank - 2];
     put(&chunk->t, value, to, problem->result_type, problem->saturates);
+}
+
+/* The number of the tile's first query, among those of the whole batch. */
+static const Index *first_query(const UbTile *t) {
+    const Index *row = tile_number(t->k, 0);
+    for (int d = 0; d < t->rank - 1; d++)
+        row = ix_step(t->origin[d], row, t->problem->domain.extent[d]);
+    return row;
+}
+
+void attention_put_statistics(const AttentionKernel *a, Chunk *chunk,
+                              const UbValue statistics[ATTENTION_STATISTICS]) {
+    UbTile *t = &chunk->t;
+    int first = a->problem->scores.first_argument - ATTENTION_STATISTICS;
+    for (int i = 0; i < ATTENTION_STATISTICS; i++) {
+        const Index *address = ix_step(tile_argument(a->k, first + i), first_query(t), BLOCK_BYTES);
+        tile_store(a->k, &(TileCopy){ub_copy(t, statistics[i], statistics[i].dims).view.buffer,
+                                     NULL, address, ix_times(t->count[t->rank - 2], BLOCK_BYTES)});
+    }
 }
 
 void attention_put_partials(const AttentionKernel *a, const AttentionStep *step, Chunk *chunk,
@@ -207,10 +227,7 @@ void attention_put_partials(const AttentionKernel *a, const AttentionStep *step,
         tile_map(a->k, (Mapping){FUNCTION_COPY, DTYPE_I32}, &box, &to, &partials[i].view, NULL);
     }
 
-    const Index *row = tile_number(a->k, 0);
-    for (int d = 0; d <= row_dim; d++)
-        row = ix_step(t->origin[d], row, problem->scores.domain.extent[d]);
-    row = ix_step(step->split, row, a->schedule.splits);
+    const Index *row = ix_step(step->split, first_query(t), a->schedule.splits);
     const Index *scratch = tile_argument(a->k, a->k->scratch_argument);
     TileCopy move = {to.buffer, NULL, ix_step(scratch, row, row_bytes),
                      tile_number(a->k, row_bytes)};

@@ -81,9 +81,8 @@ static UbValue normalised(const AttentionKernel *a, const UbTile *t, UbValue sum
     return evaluate_subformula(t, &e, sums, total);
 }
 
-/* Keys beyond the last, or beyond a causal mask's diagonal, get a score of -infinity. */
-static void mask_keys(const AttentionKernel *a, const AttentionStep *step, UbTile *t,
-                      UbValue scores) {
+void attention_mask_keys(const AttentionKernel *a, const AttentionStep *step, UbTile *t,
+                         UbValue scores, double filling) {
     TileKernel *k = a->k;
     const AttentionProblem *problem = a->problem;
     int row_dim = t->rank - 2;
@@ -100,7 +99,7 @@ static void mask_keys(const AttentionKernel *a, const AttentionStep *step, UbTil
                           .type = DTYPE_F32,
                           .rows = t->count[row_dim],
                           .columns = columns,
-                          .scalar = -INFINITY,
+                          .scalar = filling,
                           .kept = key_count,
                           .diagonal = problem->is_causal ? diagonal : NULL});
     tile_end(k);
@@ -114,7 +113,7 @@ static UbValue chunk_scores(const AttentionKernel *a, const AttentionStep *step,
     UbValue products = attention_take(a, step, chunk, sums, a->problem->scale);
     ub_set_anchor(t, products);
     UbValue scores = ub_dense(t, ub_evaluate(t, last), products.dims);
-    mask_keys(a, step, t, scores);
+    attention_mask_keys(a, step, t, scores, -INFINITY);
     return scores;
 }
 
@@ -207,6 +206,8 @@ void attention_accumulate(const AttentionKernel *a, const AttentionStep *step,
 
     tile_if_below(a->k, ix_plus(step->turns, -2), step->turn); /* in the last turn */
     UbValue maximum = step_rows(t, running, running->maximum, step, chunk.own_row);
+    if (a->problem->has_statistics)
+        attention_put_statistics(a, &chunk, (UbValue[]){maximum, total});
     if (a->schedule.splits > 1)
         attention_put_partials(a, step, &chunk, (UbValue[]){sums, maximum, total});
     else

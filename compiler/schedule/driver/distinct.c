@@ -30,6 +30,7 @@ const FamilySearch *family_search(ProblemKind kind) {
         [PROBLEM_SORT] = &sort_search,
         [PROBLEM_SCAN] = &scan_search,
         [PROBLEM_PRELOAD] = &preload_search,
+        [PROBLEM_ATTENTION_GRADIENT] = &attention_gradient_search,
     };
     return searches[kind];
 }

@@ -54,6 +54,7 @@ static unsigned kind_of(const Problem *problem) {
         return ((const CubeProblem *)problem->data)->a.format == MATRIX_IMAGE ? KIND_CONVOLUTION
                                                                               : KIND_PRODUCT;
     case PROBLEM_ATTENTION:
+    case PROBLEM_ATTENTION_GRADIENT:
         return KIND_ATTENTION;
     default:
         return KIND_ROWS;
@@ -141,6 +142,7 @@ Schedule vendor_schedule(const CompileOptions *options, const Chip *chip, const 
     if (sets_sizes && applies(options, VENDOR_BASE_TILE, kind) && forced->l0[TILE_M] == 0)
         sizes = product_sizes(chip, problem->data);
     if (sets_sizes && applies(options, VENDOR_KEY_STACK, kind) &&
+        problem->kind == PROBLEM_ATTENTION &&
         ((const AttentionProblem *)problem->data)->keys >= STACKED_KEYS)
         sizes.keys = STACKED_KEYS;
     schedule_merge(&schedule, &sizes);
@@ -152,7 +154,7 @@ Schedule vendor_schedule(const CompileOptions *options, const Chip *chip, const 
  */
 Prologue vendor_prologue(const CompileOptions *options, const Problem *problem) {
     if (!options->vendor_rules ||
-        (options->has_static_kernels && problem->kind != PROBLEM_ATTENTION))
+        (options->has_static_kernels && problem_family(problem->kind) != FAMILY_ATTENTION))
         return (Prologue){0};
     unsigned kind = kind_of(problem);
     if (problem->kind == PROBLEM_VECTOR && kind != KIND_REDUCE && least_shares(problem->data) <= 1)
