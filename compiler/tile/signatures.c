@@ -67,7 +67,7 @@ const Attribute tile_op_attributes[] = {
     {"strides", ATTRIBUTE_NUMBER, LEVELS(local_stride), COPY, 0, 0, SMALL},
     {"exact", ATTRIBUTE_SWITCH, ONE(is_exact), COPY},
     {"packs", ATTRIBUTE_SWITCH, ONE(packs), COPY},
-    {"bypass", ATTRIBUTE_SWITCH, ONE(bypasses_l2), COPY},
+    {"bypass", ATTRIBUTE_SWITCH, ONE(bypasses_l2), COPY | MATRIX},
     {"rows", ATTRIBUTE_INDEX, ONE(rows), 0, MATRIX | IMG2COL | PRODUCT | MASK},
     {"columns", ATTRIBUTE_INDEX, ONE(columns), 0, SCATTER | MATRIX | IMG2COL | PRODUCT | MASK},
     {"inner", ATTRIBUTE_INDEX, ONE(inner), 0, PRODUCT},

@@ -20,7 +20,8 @@ enum {
 typedef struct {
     Pipe pipe;
     int first, last;
-    unsigned core; /* the ON_ bit of its core; 0 where cores are coupled */
+    unsigned core;     /* the ON_ bit of its core; 0 where cores are coupled */
+    bool starts_ahead; /* it first uses the next slot */
 } Holder;
 
 /* The pipes that hold a buffer in one pass, in order. */
@@ -65,7 +66,9 @@ static void record_uses(Synchronizer *f, const Statement *statement, const TileB
         } else {
             ownership->depth = buffer->depth;
             ownership->is_filled_ahead = buffer->is_filled_ahead;
-            ownership->holders[ownership->count++] = (Holder){statement->pipe, at, at, core};
+            bool is_next = statement->uses.items[i].buffer->slot == SLOT_NEXT;
+            ownership->holders[ownership->count++] =
+                (Holder){statement->pipe, at, at, core, is_next};
         }
     }
     for (int i = 0; tile_is_nested(statement) && i < statement->body->statements.count; i++)
@@ -82,6 +85,7 @@ static bool merge_into(Ownership *ownership, const Ownership *other) {
         holder->first = (int)min_i64(holder->first, other->holders[i].first);
         holder->last = (int)max_i64(holder->last, other->holders[i].last);
         if (holder->pipe != other->holders[i].pipe || holder->core != other->holders[i].core ||
+            holder->starts_ahead != other->holders[i].starts_ahead ||
             (i > 0 && holder[-1].last >= holder->first))
             return false;
     }
@@ -134,12 +138,16 @@ static void hand_over(Synchronizer *f, Insertions *around, const Ownership *owne
         return;
     }
     const Index *set_id = ix_plus(slot_in_use(around->block, ownership, from), *taken);
-    const Index *wait_id = ix_plus(slot_in_use(around->block, ownership, to), *taken);
+    /* A pipe may read a slot as soon as it is filled ahead, and again in the pass that frees it. */
+    bool reads_ahead = from == ownership->holders && from->starts_ahead && to->starts_ahead;
+    const Index *wait_id =
+        reads_ahead ? set_id : ix_plus(slot_in_use(around->block, ownership, to), *taken);
     vec_push(k->arena, &around->after[from->last],
              flag(k, OP_SET_FLAG, from->pipe, to->pipe, set_id));
     vec_push(k->arena, &around->before[to->first],
              flag(k, OP_WAIT_FLAG, from->pipe, to->pipe, wait_id));
-    balance(f, around->block, ownership, from, to, *taken);
+    if (!reads_ahead)
+        balance(f, around->block, ownership, from, to, *taken);
     *taken += ownership->depth;
 }
 

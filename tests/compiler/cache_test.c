@@ -83,6 +83,30 @@ Test(kv_cache, every_kind_of_cache_gives_the_reference_under_any_schedule) {
     }
 }
 
+Test(kv_cache, wide_heads_whose_values_lie_in_their_keys_give_the_reference) {
+    static const char *const schedules[] = {"queries=16 keys=32 cores=1", "queries=48 keys=400",
+                                            "queries=32 keys=48 splits=2 cores=2"};
+    for (int i = 0; i < 2 * COUNT_OF(schedules); i++) {
+        const char *keys = i % 2 ? "Reshape(Gather(float16[20,48,352], int64[2,10]), [2,1,480,352])"
+                                 : "float16[2,1,480,352]";
+        const char *again = i % 2 ? "Reshape(Gather(x1, x2), [2,1,480,352])" : "x1";
+        Trial trial = {
+            sandbox_printf("Attention(float16[2,40,1,352], %s, Slice(%s, [0], [288], [3]), "
+                           ", , , int64[2]{451,70})",
+                           keys, again),
+            .schedule = schedules[i / 2], .integer_limit = 20};
+        expect_correct(&trial);
+    }
+}
+
+Test(kv_cache, values_that_lie_in_their_keys_are_loaded_once) {
+    Trial trial = {
+        "Attention(float16[4,16,1,576], float16[4,1,1024,576], Slice(x1, [0], [512], [3]))",
+        .settings = {"l2.size=0"}, .schedule = "keys=128 splits=1"};
+    int64_t read = trial_timed(&sandbox_arena, &trial).run.counters.dram_read_bytes;
+    cr_expect_lt(read, 4 * 1024 * 576 * 2 * 3 / 2);
+}
+
 static RunResult timed(Cache c) {
     Trial trial = attending(&c);
     return trial_timed(&sandbox_arena, &trial).run;

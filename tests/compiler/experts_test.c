@@ -68,3 +68,11 @@ Test(experts, only_the_chosen_experts_are_read_and_each_only_once) {
         cr_expect_lt(outcome.program->workspace_bytes, 100 * expert_bytes);
     }
 }
+
+Test(experts, matrices_that_would_crowd_l2_leave_the_sorted_rows_in_it) {
+    Trial trial = {"MatMul(Relu(MatMul(float16[256,1,1,256], Gather(const float16[32,256,512], "
+                   "int32[256,2]))), Gather(const float16[32,512,256], x2))",
+                   .settings = {"l2.size=6MiB"}, .integer_limit = 32};
+    cr_expect_eq(trial_timed(&sandbox_arena, &trial).run.counters.dram_write_bytes, 0);
+    expect_correct(&trial);
+}

@@ -190,7 +190,8 @@ static bool has_one_per_sequence(const Shape *shape, const Shape *scores) {
     return count == 1 || (shape->rank == scores->rank && shape->dim[0] == count);
 }
 
-/* Where(position < length, scores, -infinity). The kernel stops at the length itself. */
+/* Where(position < length, scores, -infinity). The kernel stops at the length itself. If each query
+ * sees one key more than the query before it, that is a causal mask which moves with the length. */
 static void take_lengths(AttentionMatcher *m, Map *masks) {
     Group *formula = &m->found.formula;
     Prim *masked = formula->result;
@@ -203,15 +204,26 @@ static void take_lengths(AttentionMatcher *m, Map *masks) {
     Prim *bound = input_of(test, 1);
     bool is_cast = prim_is_map(bound, MAP_CAST) && bound->type == DTYPE_F32;
     Prim *lengths = is_cast ? input_of(bound, 0) : bound;
+    bool is_staggered;
     if ((lengths->type != DTYPE_I32 && lengths->type != DTYPE_I64) ||
         !has_one_per_sequence(&lengths->shape, &formula->domain) ||
-        !attention_numbers_keys(m->arena, masks, masked, input_of(test, 0)))
+        !attention_numbers_keys(m->arena, masks, masked, input_of(test, 0), &is_staggered) ||
+        (is_staggered && (m->found.mask || shape_from_end(&formula->domain, 1) <
+                                               shape_from_end(&formula->domain, 2))))
         return;
     m->found.lengths = lengths;
     formula->result = before_last_member(formula);
     formula->members.count--;
+    if (is_staggered) {
+        const Shape *scores = &formula->domain;
+        m->found.is_causal = m->found.ends_at_length = true;
+        m->found.causal_offset = shape_from_end(scores, 1) - shape_from_end(scores, 2);
+        m->found.mask = &masked->inputs.items[0];
+    }
     if (is_used_within(m, test))
         take(m, test, 1);
+    if (is_staggered && is_used_within(m, test))
+        take_mask_steps(m, input_of(test, 0));
     if (is_cast && is_used_within(m, bound))
         take(m, bound, 0);
 }

@@ -49,11 +49,16 @@ static Pattern pattern_of_values(const Tensor *values) {
     int64_t count = shape_elements(&values->shape);
     int64_t keys = shape_from_end(&values->shape, 1);
     double first = tensor_get(values, 0);
-    int64_t counted = 1;
-    while (counted < count && tensor_get(values, counted) == first + (double)counted)
-        counted++;
-    if (counted == count && (keys == count || keys == 1))
-        return (Pattern){PATTERN_LINEAR, first, first, keys > 1, keys < count};
+    /* Positions count keys, or queries, or the keys beyond each query. */
+    int64_t per_key = keys > 1;
+    int64_t per_query = keys == count ? 0 : keys == 1 ? 1 : -1;
+    bool is_linear = true;
+    for (int64_t i = 1; i < count && is_linear; i++) {
+        int64_t distance = i % keys * per_key + i / keys * per_query;
+        is_linear = tensor_get(values, i) == first + (double)distance;
+    }
+    if (is_linear)
+        return (Pattern){PATTERN_LINEAR, first, first, (double)per_key, (double)per_query};
 
     int64_t diagonal = 0;
     while (diagonal + 1 < keys && tensor_get(values, diagonal + 1) == first)
@@ -225,11 +230,14 @@ bool attention_clears_future(Arena *arena, Map *masks, const Prim *prim, int64_t
     return true;
 }
 
-bool attention_numbers_keys(Arena *arena, Map *masks, const Prim *scores, const Prim *positions) {
+bool attention_numbers_keys(Arena *arena, Map *masks, const Prim *scores, const Prim *positions,
+                            bool *is_staggered) {
     MaskReader r = reader_for(arena, masks, scores);
     Pattern pattern = pattern_of(&r, positions);
-    return pattern.kind == PATTERN_LINEAR && pattern.shown == 0 && pattern.per_key == 1 &&
-           pattern.per_query == 0;
+    *is_staggered = pattern.per_query == -1;
+    return pattern.kind == PATTERN_LINEAR && pattern.per_key == 1 &&
+           (*is_staggered ? pattern.shown == (double)(r.queries - 1)
+                          : pattern.shown == 0 && pattern.per_query == 0);
 }
 
 /* What a prim is on the shown side of the diagonal. Layers that share a mask share its copy. */

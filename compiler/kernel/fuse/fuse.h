@@ -66,6 +66,7 @@ typedef struct {
     Group formula;
     bool is_causal; /* a query sees no key beyond its own position plus `causal_offset` */
     int64_t causal_offset;
+    bool ends_at_length; /* that offset is for a full sequence, and a shorter one has less */
     Prim **mask;         /* the operand that holds the causal mask, or NULL */
     bool zeroes_nan;     /* a row that sees no key gives zeros */
     Prims parts;         /* all that one kernel would replace, in order */

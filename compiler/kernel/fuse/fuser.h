@@ -58,8 +58,10 @@ bool attention_clears_future(Arena *arena, Map *masks, const Prim *prim, int64_t
  * `is_only_step` says that the scores have only been scaled before. */
 bool attention_is_causal_mask(Arena *arena, Map *masks, const Prim *masked, const Prim *scores,
                               bool is_only_step, int64_t *offset);
-/* Whether `positions` is 0, 1, 2 and so on, along the keys of `scores`. */
-bool attention_numbers_keys(Arena *arena, Map *masks, const Prim *scores, const Prim *positions);
+/* Whether `positions` is 0, 1, 2 and so on, along the keys of `scores`. If they are staggered,
+ * that holds for the last query, and each query before it counts from one more. */
+bool attention_numbers_keys(Arena *arena, Map *masks, const Prim *scores, const Prim *positions,
+                            bool *is_staggered);
 /* Rewrites masked scores whose mask holds a causal one, so that the function above finds that.
  * `copies` remembers what is left of each mask. */
 void attention_move_causal_mask_last(PrimGraph *g, Map *masks, Map *copies, Prim *scores);

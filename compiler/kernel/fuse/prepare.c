@@ -172,12 +172,13 @@ static void share_out(Preparer *s, Prim *reduce, int64_t wanted) {
     reduce->axes &= ~inner_axes | 1U << axis;
 }
 
-static Prim *copy_of_steps(PrimGraph *g, Prim *prim) {
-    if (prim->inputs.count == 0)
+/* Copies the steps that lead to a prim, back to the constants or to `kept`. */
+static Prim *copy_of_steps(PrimGraph *g, Prim *prim, const Prim *kept) {
+    if (prim->inputs.count == 0 || prim == kept)
         return prim;
     Prims inputs = {0};
     for (int i = 0; i < prim->inputs.count; i++) {
-        Prim *input = copy_of_steps(g, prim->inputs.items[i]);
+        Prim *input = copy_of_steps(g, prim->inputs.items[i], kept);
         vec_push(g->arena, &inputs, input);
     }
     Prim *copy = arena_copy(g->arena, prim, sizeof *prim);
@@ -190,7 +191,7 @@ static Prim *copy_of_steps(PrimGraph *g, Prim *prim) {
 /* Layers share their causal mask. With a copy of its own, each can leave the mask uncomputed. */
 static void expose_causal_mask(Preparer *s, const Attention *attention) {
     if (attention->mask)
-        *attention->mask = copy_of_steps(s->g, *attention->mask);
+        *attention->mask = copy_of_steps(s->g, *attention->mask, attention->lengths);
     else
         attention_move_causal_mask_last(s->g, &s->masks, &s->unmasked, attention->formula.result);
 }

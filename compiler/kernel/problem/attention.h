@@ -42,6 +42,7 @@ static inline double attention_largest_digit(DType type) {
  * Strides count elements, and lengths and page numbers are int32. */
 typedef struct {
     int64_t has_lengths, length_stride; /* only so many of a sequence's keys are valid */
+    int64_t moves_diagonal; /* each key that a sequence lacks lowers the causal offset by one */
     /* Unless this is 0, K and V are pools of pages with so many keys each. A table lists the pages
      * of one sequence after another, and the matrices' strides are those within a page. */
     int64_t page_keys;
@@ -67,6 +68,7 @@ typedef struct {
     int is_causal;
     int64_t causal_offset;
     int64_t is_hf32;
+    int64_t has_values_in_keys; /* the values are the first features of the keys, in one place */
     double scale;
     KeyCache cache;
     /* For a backward pass, it stores each row's peak and total in the two arguments before the

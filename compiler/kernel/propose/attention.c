@@ -6,6 +6,8 @@
 #include "base/numbers.h"
 #include "compiler/kernel/propose/contraction.h"
 
+#include <string.h>
+
 enum {
     FULL_TILE_OF_QUERIES = 128
 };
@@ -201,6 +203,7 @@ static bool place_cache(AttentionPlanner *f) {
         if (!place_as_list(f->p, found->lengths, &f->lengths))
             return false;
         f->problem.cache.has_lengths = true;
+        f->problem.cache.moves_diagonal = found->ends_at_length;
         if (f->lengths.view.shape.dim[0] > 1)
             f->problem.cache.length_stride = f->lengths.view.stride[0];
     }
@@ -347,6 +350,20 @@ static void add_statistics(AttentionPlanner *f, Launch *launch) {
     }
 }
 
+/* Latent attention caches one vector for each token, which is the key and starts with the value. */
+static bool has_values_in_keys(const AttentionPlanner *f) {
+    const AttentionProblem *problem = &f->problem;
+    const Placement *keys = &f->placed[ATTENTION_K];
+    const Placement *values = &f->placed[ATTENTION_V];
+    Matrix as_values = problem->matrix[ATTENTION_K];
+    as_values.has_k_as_rows = true;
+    return keys->tensor == values->tensor && keys->view.offset == values->view.offset &&
+           problem->value_features <= problem->key_features &&
+           !problem->matrix[ATTENTION_K].has_k_as_rows &&
+           problem->cache.page_stride[QK] == problem->cache.page_stride[PV] &&
+           memcmp(&as_values, &problem->matrix[ATTENTION_V], sizeof as_values) == 0;
+}
+
 static Outcome frame_operands(AttentionPlanner *f) {
     AttentionProblem *problem = &f->problem;
     Shape shape = query_frame(f, problem->keys);
@@ -365,6 +382,7 @@ static Outcome frame_operands(AttentionPlanner *f) {
         if (outcome != OUTCOME_DONE)
             return outcome;
     }
+    problem->has_values_in_keys = has_values_in_keys(f);
     return place_result(f) ? OUTCOME_DONE : OUTCOME_UNSUITABLE;
 }
 

@@ -4,6 +4,7 @@
 #include "base/hostops/elementary.h"
 #include "base/numbers.h"
 #include "compiler/kernel/propose/contraction.h"
+#include "compiler/vendor/rules.h"
 
 /* How many different matrices this many random choices name, on average. */
 static int64_t expected_matrices(int64_t choices, int64_t matrices) {
@@ -30,14 +31,23 @@ static void make_ragged(Contraction *c) {
     problem->a.batch_stride[0] = problem->m * problem->k;
 }
 
+/* Matrices that are each read once would only push the sorted rows out of L2. */
+static bool crowds_l2(const Planner *p, const CubeProblem *problem) {
+    int64_t matrices = expected_matrices(problem->grouping.rows, problem->grouping.matrices);
+    int64_t bytes = matrices * problem->k * problem->n * dtype_bytes(problem->type);
+    return 2 * bytes > p->chip->l2_size && !vendor_holds(p->options, VENDOR_NO_BYPASS);
+}
+
 bool contraction_group(Planner *p, Contraction *c) {
     CubeProblem *problem = &c->problem;
     if (!place_as_list(p, c->prim->inputs.items[2], &c->table))
         return false;
     problem->grouping = (Grouping){c->prim->inputs.items[CUBE_B]->shape.dim[0],
                                    problem->b.batch_stride[0], c->table.view.stride[0]};
-    if (c->prim->groups > 0)
+    if (c->prim->groups > 0) {
         make_ragged(c);
+        problem->grouping.bypasses_l2 = crowds_l2(p, problem);
+    }
     /* To the estimates, each matrix of the batch has a B of its own. */
     for (int d = 0; d < problem->batch_rank; d++)
         problem->b.batch_stride[d] = problem->k * problem->n;

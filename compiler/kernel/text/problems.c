@@ -110,7 +110,7 @@ static const Member image_members[] = {
 
 static const Member grouping_members[] = {
     INTEGERS(Grouping, matrices, matrix_stride, table_stride),
-    INTEGERS(Grouping, most_segments, rows),
+    INTEGERS(Grouping, most_segments, rows, bypasses_l2),
     {0},
 };
 
@@ -150,7 +150,7 @@ static const Member chain_members[] = {
 };
 
 static const Member cache_members[] = {
-    INTEGERS(KeyCache, has_lengths, length_stride),
+    INTEGERS(KeyCache, has_lengths, length_stride, moves_diagonal),
     INTEGERS(KeyCache, page_keys, table_stride, table_length),
     ARRAY(KeyCache, pool_pages, &as_integer),
     ARRAY(KeyCache, page_stride, &as_integer),
@@ -166,6 +166,7 @@ static const Member attention_members[] = {
     MEMBER(AttentionProblem, result, &as_struct, matrix_members),
     MEMBER(AttentionProblem, result_type, &as_type),
     INTEGERS(AttentionProblem, saturates, zeroes_nan, is_causal, causal_offset, is_hf32),
+    MEMBER(AttentionProblem, has_values_in_keys, &as_integer),
     MEMBER(AttentionProblem, scale, &as_real),
     MEMBER(AttentionProblem, cache, &as_struct, cache_members),
     MEMBER(AttentionProblem, has_statistics, &as_integer),

@@ -32,6 +32,11 @@ static inline int64_t attention_matrices(const AttentionProblem *problem, int wh
            (is_paged ? problem->batch[0] : 1);
 }
 
+enum {
+    /* The buffers in L1 for each product's slices, or for keys that are kept. */
+    STREAM_DEPTH = 3
+};
+
 /* The sizes and counts that follow from a schedule and from the chip's routes. */
 typedef struct {
     bool sums_in_ring;     /* the Fixpipe empties L0C into a ring, from which UB takes them */
@@ -51,6 +56,10 @@ typedef struct {
     int lag;          /* the steps between stages that run together */
     int gap;          /* the idle steps that follow each tile of queries */
     int64_t l0[2][3]; /* by product */
+    /* Wide heads would leave room in L1 for few keys. Their keys and values pass through it in
+     * slices of this length along K, by product. For other heads it is 0. */
+    int64_t slice[2];
+    bool keeps_keys; /* in L1 for the second product, which finds its values in them */
     int l1_depth;
     int score_depth;       /* of L0C, when scores go to a ring a part at a time */
     int64_t chunk_rows[2]; /* how many rows UB takes at once, by product */

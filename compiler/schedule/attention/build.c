@@ -9,11 +9,13 @@
 #include "compiler/schedule/attention/kernel.h"
 
 /* How many tiles of keys a tile of queries meets under a causal mask. */
-static const Index *turns_of(const AttentionKernel *a, const Index *query_tile) {
+static const Index *turns_of(const AttentionKernel *a, const AttentionStep *step,
+                             const Index *query_tile) {
     const AttentionProblem *problem = a->problem;
     const Index *end =
         ix_at_most(ix_times(ix_plus(query_tile, 1), a->schedule.queries), problem->queries);
-    const Index *turns = ix_ceil_over(ix_plus(end, problem->causal_offset), a->schedule.keys);
+    const Index *turns =
+        ix_ceil_over(ix_at_least(ix_add(end, step->causal_offset), 0), a->schedule.keys);
     return ix_at_least(ix_at_most(turns, a->geometry.key_tiles), 1);
 }
 
@@ -22,12 +24,12 @@ static const Index *turns_of(const AttentionKernel *a, const Index *query_tile) 
 static const Index *move_in_pair(const AttentionKernel *a, const Index *pair, AttentionStep *step) {
     const Index *one = tile_number(a->k, 1);
     const Index *late = ix_sub(tile_number(a->k, a->geometry.query_tiles - 1), pair);
-    const Index *first_steps = ix_plus(turns_of(a, late), a->geometry.gap);
+    const Index *first_steps = ix_plus(turns_of(a, step, late), a->geometry.gap);
     const Index *is_second = ix_at_most(ix_div(step->turn, first_steps), 1);
     const Index *distance = ix_sub(late, pair);
     const Index *tile = ix_at_least(ix_sub(late, ix_mul(is_second, distance)), 0);
     step->turn = ix_at_least(ix_sub(step->turn, ix_mul(is_second, first_steps)), 0);
-    step->turns = turns_of(a, tile);
+    step->turns = turns_of(a, step, tile);
     /* The middle tile of an odd number is its own partner. */
     if (a->geometry.query_tiles % 2 == 1)
         step->turns = ix_mul(step->turns, ix_at_most(ix_add(ix_sub(one, is_second), distance), 1));
@@ -68,7 +70,11 @@ static AttentionStep step_of(const AttentionKernel *a, const Index *number, cons
     const AttentionProblem *problem = a->problem;
     const AttentionGeometry *g = &a->geometry;
     int64_t splits = a->schedule.splits;
-    AttentionStep step = {.turn = turn};
+    AttentionStep step = {.turn = turn, .causal_offset = tile_number(a->k, problem->causal_offset)};
+    if (length && problem->cache.moves_diagonal) {
+        step.causal_offset = ix_plus(length, problem->causal_offset - problem->keys);
+        length = ix_at_most(length, problem->keys);
+    }
     const Index *item = own_item(a, number);
     step.split = family_take_digit(&item, splits);
     const Index *tile = family_take_digit(&item, ceil_div(g->query_tiles, g->pairs ? 2 : 1));
@@ -82,12 +88,12 @@ static AttentionStep step_of(const AttentionKernel *a, const Index *number, cons
     if (g->pairs)
         tile = move_in_pair(a, tile, &step);
     else if (g->skips)
-        step.turns = ix_min(turns_of(a, tile), tiles);
+        step.turns = ix_min(turns_of(a, &step, tile), tiles);
     step.queries = span_of(tile, a->schedule.queries, problem->queries);
     step.keys = span_of(ix_add(first, step.turn), a->schedule.keys, problem->keys);
     if (g->skips) {
         const Index *end = ix_add(step.queries.start, step.queries.count);
-        const Index *seen = ix_sub(ix_plus(end, problem->causal_offset), step.keys.start);
+        const Index *seen = ix_sub(ix_add(end, step.causal_offset), step.keys.start);
         step.keys.count = ix_min(step.keys.count, seen);
     }
     step.valid_keys = step.keys.count;
@@ -141,8 +147,10 @@ static const Index *read_length(const AttentionKernel *a, const Index *item) {
     const Index *sequence = step_of(a, item, tile_number(a->k, 0), NULL).batch[0];
     const Index *address = ix_step(tile_argument(a->k, ATTENTION_MATRICES), sequence,
                                    a->problem->cache.length_stride * (int64_t)sizeof(int32_t));
-    return tile_add(a->k, &(TileOp){TILE_LOOKUP, .src[0].offset = address,
-                                    .count = a->problem->keys + 1, .clamps = true});
+    /* A length beyond the keys still moves a diagonal, until every query sees them all. */
+    int64_t most = a->problem->keys + (a->problem->cache.moves_diagonal ? a->problem->queries : 0);
+    return tile_add(
+        a->k, &(TileOp){TILE_LOOKUP, .src[0].offset = address, .count = most + 1, .clamps = true});
 }
 
 /* Items beyond the core's last have one idle step each, in which the later stages finish. */
@@ -185,14 +193,17 @@ void attention_close_stage(const AttentionKernel *a) {
         tile_end(a->k);
 }
 
-/* The slot in which the cube leaves sums that the vector unit takes in the next pass. */
-static TileBuffer *ahead(const AttentionKernel *a, TileBuffer *sums) {
-    return tile_slot(a->k, sums, a->geometry.lag > 0 ? SLOT_NEXT : SLOT_CURRENT);
+/* The slot for what the next pass takes. */
+static TileBuffer *ahead(const AttentionKernel *a, TileBuffer *buffer) {
+    return tile_slot(a->k, buffer, a->geometry.lag > 0 ? SLOT_NEXT : SLOT_CURRENT);
 }
 
-static void score(const AttentionKernel *a, const AttentionStage *stage, TileBuffer *scores) {
+/* Gives the buffer of the keys. */
+static TileBuffer *score(const AttentionKernel *a, const AttentionStage *stage,
+                         TileBuffer *scores) {
     TileBuffer *queries = attention_declare_l1(a, QK, CUBE_A);
-    TileBuffer *keys = attention_declare_l1(a, QK, CUBE_B);
+    TileBuffer *all_keys = attention_declare_l1(a, QK, CUBE_B);
+    TileBuffer *keys = a->geometry.keeps_keys ? ahead(a, all_keys) : all_keys;
     const AttentionStep *step = attention_open_stage(a, stage);
     attention_load(a, step, QK, CUBE_A, queries);
     attention_load(a, step, QK, CUBE_B, keys);
@@ -201,14 +212,18 @@ static void score(const AttentionKernel *a, const AttentionStage *stage, TileBuf
     TileBuffer *next = ahead(a, scores);
     attention_multiply(a, attention_open_stage(a, stage), QK, queries, keys, next);
     attention_close_stage(a);
+    return all_keys;
 }
 
 /* The values are asked for before the weights are waited for. */
 static void weigh_values(const AttentionKernel *a, const AttentionStage *stage, TileBuffer *weights,
-                         TileBuffer *weights_in_l1, TileBuffer *weighed) {
-    TileBuffer *values = attention_declare_l1(a, PV, CUBE_B);
-    attention_load(a, attention_open_stage(a, stage), PV, CUBE_B, values);
-    attention_close_stage(a);
+                         TileBuffer *weights_in_l1, TileBuffer *keys, TileBuffer *weighed) {
+    TileBuffer *values = keys;
+    if (!a->geometry.keeps_keys) {
+        values = attention_declare_l1(a, PV, CUBE_B);
+        attention_load(a, attention_open_stage(a, stage), PV, CUBE_B, values);
+        attention_close_stage(a);
+    }
     const AttentionStep *step = attention_open_stage(a, stage);
     tile_add(a->k, &(TileOp){TILE_COPY_MATRIX,
                              {weights_in_l1},
@@ -236,10 +251,10 @@ static void build_loop(const AttentionKernel *a) {
     TileBuffer *weights =
         tile_channel(k, "weights", a->problem->type, weights_shape, LAYOUT_NZ, g->lag + 1);
 
-    score(a, &stages[NEXT], scores);
+    TileBuffer *keys = score(a, &stages[NEXT], scores);
     attention_softmax(a, attention_open_stage(a, &stages[CURRENT]), &running, scores, weights);
     attention_close_stage(a);
-    weigh_values(a, &stages[CURRENT], weights, weights_in_l1, weighed);
+    weigh_values(a, &stages[CURRENT], weights, weights_in_l1, keys, weighed);
     attention_accumulate(a, attention_open_stage(a, &stages[PREVIOUS]), &running, weighed);
     attention_close_stage(a);
     if (is_ragged && g->lag > 0) {

@@ -54,7 +54,7 @@ static void consider_splits(Search *s, Schedule schedule) {
     schedule.splits = 1;
     int64_t items = consider(s, schedule);
     int64_t key_tiles = ceil_div(s->problem->keys, schedule.keys);
-    for (int64_t rounds = 1; items > 0 && items < 2 * cores && rounds <= 8; rounds *= 2) {
+    for (int64_t rounds = 1; items > 0 && items < 2 * cores && rounds <= 8; rounds++) {
         int64_t splits = min_i64(rounds * cores / items, key_tiles);
         if (splits <= schedule.splits)
             continue;

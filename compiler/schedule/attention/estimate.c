@@ -74,6 +74,17 @@ static double matrix_load(Estimator *e, int which, int64_t side, int64_t k) {
                          residency_has(e->residency, which) ? 0 : e->first_reads[which]);
 }
 
+/* The keys or the values of a step, whole or in slices. */
+static double right_operand_load(Estimator *e, int product, int64_t n, int64_t k) {
+    bool is_sliced = e->g->slice[product] > 0;
+    int64_t parts = is_sliced ? ceil_div(n, e->g->l0[product][TILE_N]) : 1;
+    int64_t slices = is_sliced ? ceil_div(k, e->g->slice[product]) : 1;
+    double l2_bytes = e->l2_bytes;
+    double one = matrix_load(e, ATTENTION_K + product, ceil_div(n, parts), ceil_div(k, slices));
+    e->l2_bytes += (double)(parts * slices - 1) * (e->l2_bytes - l2_bytes);
+    return (double)(parts * slices) * one;
+}
+
 static double cube_cycles(const Estimator *e, int product, int64_t n, int64_t k) {
     const Chip *chip = e->chip;
     const int64_t *l0 = e->g->l0[product];
@@ -140,7 +151,7 @@ static ProductTimes scoring(Estimator *e) {
     const AttentionGeometry *g = e->g;
     ProductTimes times = bring_sums(e, QK, g->columns);
     times.load = matrix_load(e, ATTENTION_Q, g->rows, problem->key_features) +
-                 matrix_load(e, ATTENTION_K, g->columns, problem->key_features);
+                 right_operand_load(e, QK, g->columns, problem->key_features);
     times.cube = cube_cycles(e, QK, g->columns, problem->key_features);
 
     int64_t elements = g->chunk_rows[QK] * round_up(g->columns, REPEAT_BYTES / SUM_BYTES);
@@ -177,7 +188,7 @@ static ProductTimes weighing(Estimator *e) {
     const AttentionGeometry *g = e->g;
     int64_t features = problem->value_features;
     ProductTimes times = bring_sums(e, PV, features);
-    times.load = matrix_load(e, ATTENTION_V, features, g->columns);
+    times.load = g->keeps_keys ? 0 : right_operand_load(e, PV, features, g->columns);
     if (g->weights_in_ring)
         times.load += transfer_time(e, 1, g->rows * g->columns * dtype_bytes(problem->type), 0,
                                     e->chip->path_gm_to_l1);
@@ -211,6 +222,8 @@ static double unqueued_share(const Estimator *e, int product) {
     const int64_t *l0 = e->g->l0[product];
     int64_t n = product == QK ? e->g->columns : e->problem->value_features;
     int64_t k = product == QK ? e->problem->key_features : e->g->columns;
+    if (e->g->slice[product] > 0) /* each slice is loaded while the one before is multiplied */
+        return 0;
     int64_t entries = ceil_div(n, l0[TILE_N]) * ceil_div(k, l0[TILE_K]) * ENTRIES_FOR_A_MAD;
     return greater(1 - (double)e->chip->queue_depth / (double)entries, 0);
 }
@@ -254,9 +267,9 @@ static double pace_in_turn(const Estimator *e, const ProductTimes *first,
 }
 
 static double cold_bytes(const AttentionProblem *problem, Residency residency) {
-    int64_t elements[] = {problem->queries * problem->key_features,
-                          problem->keys * problem->key_features,
-                          problem->keys * problem->value_features};
+    int64_t elements[] = {
+        problem->queries * problem->key_features, problem->keys * problem->key_features,
+        problem->has_values_in_keys ? 0 : problem->keys * problem->value_features};
     double bytes = 0;
     for (int i = 0; i < ATTENTION_MATRICES; i++) {
         elements[i] *= attention_matrices(problem, i);
@@ -280,6 +293,8 @@ int64_t attention_estimate(const KernelRequest *request, const AttentionProblem 
             attention_matrices(problem, i) * (i == ATTENTION_Q ? g->query_tiles : g->key_tiles);
         e.first_reads[i] = lesser((double)tiles / (double)(g->items * g->steps), 1);
     }
+    if (problem->has_values_in_keys)
+        e.first_reads[ATTENTION_V] = 0;
     ProductTimes first = scoring(&e);
     ProductTimes second = weighing(&e);
     double alone = STEP_ISSUE_CYCLES + product_alone(&e, &first) + product_alone(&e, &second);

@@ -7,6 +7,9 @@
 
 enum {
     WIDEST_L0 = 128,
+    /* The most features that are not a wide head, and the most elements in one of its slices. */
+    WIDEST_HEAD = 256,
+    LARGEST_SLICE = 128 * 192,
     /* Totals, maxima and decays: the blocks that UB keeps for each row. */
     RUNNING_BLOCKS = 10,
     /* Of the UB that is left, the second product's chunks get one part in this many. */
@@ -102,13 +105,41 @@ static bool choose_l0(const Chip *chip, const AttentionProblem *problem, const S
            family_fits(chip, SPACE_L0C, m * columns * SUM_BYTES, error);
 }
 
+/* Gives the bytes of L1 that the slices take. Each is a whole number of L0 tiles. */
+static int64_t choose_slices(const AttentionProblem *problem, const Schedule *schedule,
+                             int64_t room, AttentionGeometry *g) {
+    int64_t k[] = {padded(problem->key_features), schedule->keys};
+    int64_t size = dtype_bytes(problem->type);
+    int64_t bytes = 0;
+    for (int product = QK; product <= PV; product++) {
+        const int64_t *l0 = g->l0[product];
+        int64_t share = (room - bytes) / (product == QK ? 2 : 1) / (STREAM_DEPTH * size);
+        int64_t most = min_i64(share, LARGEST_SLICE) / l0[TILE_N];
+        g->slice[product] = attention_even_size(k[product], most, l0[TILE_K]);
+        bytes += STREAM_DEPTH * g->slice[product] * l0[TILE_N] * size;
+    }
+    return bytes;
+}
+
 /* One buffer for each matrix is enough to overlap: the two products' loads take turns. */
 static bool choose_l1(const Chip *chip, const AttentionProblem *problem, const Schedule *schedule,
                       AttentionGeometry *g, Error *error) {
     int64_t rows = schedule->queries * attention_digits(problem);
+    int64_t size = dtype_bytes(problem->type);
+    int64_t left = rows * (padded(problem->key_features) + schedule->keys) * size;
+    int64_t kept = STREAM_DEPTH * schedule->keys * padded(problem->key_features) * size;
+    bool may_stream = g->lag > 0 && size <= 2;
+    g->keeps_keys = may_stream && problem->has_values_in_keys && left + kept <= chip->l1_size;
+    g->l1_depth = g->keeps_keys && 2 * left + kept <= chip->l1_size ? 2 : 1;
+    if (g->keeps_keys)
+        return true;
+    if (may_stream && min_i64(problem->key_features, problem->value_features) > WIDEST_HEAD) {
+        int64_t slices = choose_slices(problem, schedule, chip->l1_size - left, g);
+        return family_fits(chip, SPACE_L1, left + slices, error);
+    }
     int64_t elements = (rows + schedule->keys) * padded(problem->key_features) +
                        schedule->keys * (rows + padded(problem->value_features));
-    int64_t bytes = elements * dtype_bytes(problem->type);
+    int64_t bytes = elements * size;
     g->l1_depth = g->lag > 0 && 2 * bytes <= chip->l1_size ? 2 : 1;
     return family_fits(chip, SPACE_L1, bytes, error);
 }

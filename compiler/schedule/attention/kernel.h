@@ -19,7 +19,8 @@ typedef struct {
     const Index *batch[CUBE_MAX_BATCH_RANK];
     const Index *split;
     Span queries, keys;
-    const Index *valid_keys;   /* their count; but a step that has none still loads one */
+    const Index *valid_keys; /* their count; but a step that has none still loads one */
+    const Index *causal_offset;
     const Index *turn, *turns; /* which of its queries' tiles of keys this is, and their count */
     const Index *parity;       /* which half of the running buffers it uses */
 } AttentionStep;
@@ -60,7 +61,7 @@ void attention_close_stage(const AttentionKernel *a);
 
 /* The channel that takes a product's sums to UB. */
 TileBuffer *attention_declare_sums(const AttentionKernel *a, int product);
-/* The buffer for one of a product's operands. */
+/* The buffer for one of a product's operands. NULL if the product loads that itself, in slices. */
 TileBuffer *attention_declare_l1(const AttentionKernel *a, int product, int operand);
 /* The product as a cube kernel's tile, with all its K in L1. */
 CubeKernel attention_product(const AttentionKernel *a, const AttentionStep *step, int product);

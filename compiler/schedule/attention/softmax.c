@@ -89,7 +89,7 @@ void attention_mask_keys(const AttentionKernel *a, const AttentionStep *step, Ub
     const Index *columns = tile_number(k, t->size[row_dim + 1]);
     const Index *key_count = step->valid_keys;
     const Index *diagonal =
-        ix_sub(ix_plus(t->origin[row_dim], problem->causal_offset + 1), step->keys.start);
+        ix_sub(ix_add(ix_plus(t->origin[row_dim], 1), step->causal_offset), step->keys.start);
     if (!problem->is_causal && key_count->low >= columns->value)
         return;
 

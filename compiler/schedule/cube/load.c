@@ -113,9 +113,21 @@ static void load_matrix(const CubeKernel *c, int side, Span k, TileBuffer *buffe
                               c->problem->grouping.matrix_stride * dtype_bytes(c->problem->type));
     from.row = rows.start;
     from.column = columns.start;
-    tile_add(c->k,
-             &(TileOp){
-                 TILE_COPY_MATRIX, {buffer}, {from}, .rows = rows.count, .columns = columns.count});
+    TileOp load = {
+        TILE_COPY_MATRIX, {buffer}, {from}, .rows = rows.count, .columns = columns.count};
+    if (side == CUBE_A || !c->problem->grouping.bypasses_l2) {
+        tile_add(c->k, &load);
+        return;
+    }
+    /* After a full segment, another is likely to need the same matrix. */
+    const Index *segment_rows = c->side[TILE_M].count;
+    tile_if_below(c->k, tile_number(c->k, c->problem->m - 1), segment_rows);
+    tile_add(c->k, &load);
+    tile_end(c->k);
+    load.bypasses_l2 = true;
+    tile_if_below(c->k, segment_rows, tile_number(c->k, c->problem->m));
+    tile_add(c->k, &load);
+    tile_end(c->k);
 }
 
 /* The input rows or columns under outputs `first` to `last`. Also sets that side of `loaded`. */

@@ -17,6 +17,7 @@ static const char *load_as_nz(TileKernel *k, const TileOp *op) {
     int64_t most_rows = pitch_fits ? isa_operand_limit(insn.opcode, ND2NZ_ROWS) : 1;
     insn.operand[ND2NZ_SRC_PITCH] = pitch_fits ? max_i64(pitch, 1) : 1;
     insn.operand[ND2NZ_ROW_STRIDE] = 1;
+    insn.operand[ND2NZ_BYPASS] = op->bypasses_l2;
     insn.operand[ND2NZ_GROUP_STRIDE] = op->dst.pitch;
 
     Span rows = tile_loop_tiles(k, op->rows, most_rows);
@@ -45,7 +46,8 @@ static const char *copy_in_bursts(TileKernel *k, const TileOp *op, int64_t width
     bool is_store = !op->dst.buffer || tile_space(&op->dst) == SPACE_GM;
     TileOp copy = {TILE_COPY,
                    {op->dst.buffer, .home = op->dst.home},
-                   {{op->src[0].buffer, .home = op->src[0].home}}};
+                   {{op->src[0].buffer, .home = op->src[0].home}},
+                   .bypasses_l2 = op->bypasses_l2};
     const TileView *sides[] = {&op->dst, op->src};
     TileView *copied[] = {&copy.dst, copy.src};
     for (int i = 0; i < 2; i++) {
