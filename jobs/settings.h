@@ -43,6 +43,7 @@ typedef struct Settings {
     Limits limits;
     SimplifyOptions simplify;
     NarrowOptions narrow;
+    Sampling sampling;
     QuantizeOptions quantize;
     CompileOptions compile;
     RunOptions run;

@@ -23,6 +23,19 @@ typedef struct {
 
 typedef VEC(const Operator *) Operators;
 
+typedef enum {
+    SAMPLING_NONE,
+    SAMPLING_GREEDY,
+    SAMPLING_RANDOM,
+} SamplingKind;
+
+/* How a language model's step chooses the next tokens. A filter of 0 keeps all. */
+typedef struct {
+    SamplingKind kind;
+    int64_t top_k;
+    double top_p;
+} Sampling;
+
 /* Set `path` or `expression`; the rest may stay zero. */
 typedef struct {
     const char *path;       /* .onnx, .onnxtxt, .vk, or a config.json or its folder */
@@ -35,6 +48,8 @@ typedef struct {
     uint64_t seed; /* of the stand-ins for inputs and absent weights */
     NarrowOptions narrow;
     TrainOptions train;
+    Sampling sampling;
+    bool needs_values;       /* so weights that cannot be decoded are refused */
     int64_t page_size;       /* the tokens in a page of a language model's cache; 0 for no pages */
     const char *definitions; /* a file of the user's own operators and hints */
     Operators operators;     /* more rows for the operator table */

@@ -72,8 +72,9 @@ Model *model_load(Arena *arena, const LoadOptions *options, Error *error) {
                         llm_import_workload(&importer, config, options, error);
         return is_built ? model : NULL;
     }
-    if (options->page_size > 0) {
-        refuse(error, "%s: --page-size needs a language model's config.json", model->workload);
+    if (options->page_size > 0 || options->sampling.kind != SAMPLING_NONE) {
+        refuse(error, "%s: --%s needs a language model's config.json", model->workload,
+               options->page_size > 0 ? "page-size" : "sampling");
         return NULL;
     }
     if (narrow_holder(options->narrow.cache)) {

@@ -100,6 +100,16 @@ const Recipe *recipe_reshape(Arena *arena, const Recipe *recipe, const Shape *sh
 const Recipe *recipe_expand(Arena *arena, const Recipe *recipe, const Shape *shape);
 const Recipe *recipe_transpose(Arena *arena, const Recipe *recipe, const int *permutation);
 const Recipe *recipe_join(Arena *arena, const Recipe *first, const Recipe *second, int axis);
+const Recipe *recipe_concat(Arena *arena, const Recipe *const *parts, int count, int axis);
+const Recipe *recipe_slice(Arena *arena, const Recipe *recipe, int axis, int64_t first,
+                           int64_t count);
+/* `list` is a vector of positions along the axis. */
+const Recipe *recipe_gather(Arena *arena, const Recipe *recipe, const Recipe *list, int axis);
+/* Repeats each element along one axis, and keeps the first `count` of the copies. */
+const Recipe *recipe_repeat(Arena *arena, const Recipe *recipe, int axis, int64_t times,
+                            int64_t count);
+/* A reduction that leaves the axis with an extent of 1. */
+const Recipe *recipe_reduce(Arena *arena, OperatorKind kind, const Recipe *recipe, int axis);
 /* The first `count` elements along one axis. */
 const Recipe *recipe_head(Arena *arena, const Recipe *recipe, int axis, int64_t count);
 /* Appends zeros along one axis, up to a multiple of `unit`. */

@@ -78,22 +78,65 @@ const Recipe *recipe_transpose(Arena *arena, const Recipe *recipe, const int *pe
     return recipe_of_op(arena, transpose, &recipe, 1, recipe->type, &shape);
 }
 
-const Recipe *recipe_head(Arena *arena, const Recipe *recipe, int axis, int64_t count) {
+const Recipe *recipe_slice(Arena *arena, const Recipe *recipe, int axis, int64_t first,
+                           int64_t count) {
     if (count == recipe->shape.dim[axis])
         return recipe;
     Shape shape = recipe->shape;
     shape.dim[axis] = count;
-    const Recipe *inputs[] = {recipe, recipe_of_ints(arena, &(int64_t){0}, 1),
-                              recipe_of_ints(arena, &count, 1),
+    const Recipe *inputs[] = {recipe, recipe_of_ints(arena, &first, 1),
+                              recipe_of_ints(arena, &(int64_t){first + count}, 1),
                               recipe_of_ints(arena, &(int64_t){axis}, 1)};
     return recipe_of_op(arena, hostop_make(OP_Slice, RECIPE_OPSET), inputs, COUNT_OF(inputs),
                         recipe->type, &shape);
 }
 
+const Recipe *recipe_head(Arena *arena, const Recipe *recipe, int axis, int64_t count) {
+    return recipe_slice(arena, recipe, axis, 0, count);
+}
+
+static HostOp along_axis(Arena *arena, OperatorKind kind, int axis) {
+    HostOp op = hostop_make(kind, RECIPE_OPSET);
+    attr_set_int(arena, &op.attrs, "axis", axis);
+    return op;
+}
+
+const Recipe *recipe_concat(Arena *arena, const Recipe *const *parts, int count, int axis) {
+    Shape shape = parts[0]->shape;
+    for (int i = 1; i < count; i++)
+        shape.dim[axis] += parts[i]->shape.dim[axis];
+    return recipe_of_op(arena, along_axis(arena, OP_Concat, axis), parts, count, parts[0]->type,
+                        &shape);
+}
+
 const Recipe *recipe_join(Arena *arena, const Recipe *first, const Recipe *second, int axis) {
-    Shape shape = first->shape;
-    shape.dim[axis] += second->shape.dim[axis];
-    HostOp concat = hostop_make(OP_Concat, RECIPE_OPSET);
-    attr_set_int(arena, &concat.attrs, "axis", axis);
-    return recipe_of_op(arena, concat, (const Recipe *[]){first, second}, 2, first->type, &shape);
+    return recipe_concat(arena, (const Recipe *[]){first, second}, 2, axis);
+}
+
+const Recipe *recipe_gather(Arena *arena, const Recipe *recipe, const Recipe *list, int axis) {
+    Shape shape = recipe->shape;
+    shape.dim[axis] = list->shape.dim[0];
+    return recipe_of_op(arena, along_axis(arena, OP_Gather, axis), (const Recipe *[]){recipe, list},
+                        2, recipe->type, &shape);
+}
+
+const Recipe *recipe_repeat(Arena *arena, const Recipe *recipe, int axis, int64_t times,
+                            int64_t count) {
+    if (times == 1)
+        return recipe_head(arena, recipe, axis, count);
+    Shape joined = recipe->shape;
+    joined.dim[axis] *= times;
+    recipe = recipe_split_axis(arena, recipe, axis, 1);
+    Shape copies = recipe->shape;
+    copies.dim[axis + 1] = times;
+    return recipe_head(arena, recipe_reshape(arena, recipe_expand(arena, recipe, &copies), &joined),
+                       axis, count);
+}
+
+const Recipe *recipe_reduce(Arena *arena, OperatorKind kind, const Recipe *recipe, int axis) {
+    Shape shape = recipe->shape;
+    shape.dim[axis] = 1;
+    const Recipe *inputs[] = {recipe, recipe_of_ints(arena, &(int64_t){axis}, 1)};
+    return recipe_of_op(arena, hostop_make(kind, RECIPE_OPSET), inputs, COUNT_OF(inputs),
+                        recipe->type, &shape);
 }

@@ -146,6 +146,11 @@ static bool set_step(VinciContext *context, const Settings *users, const ServedS
         if (!settings_apply(arena, settings, VINCI_OPTION_DIM, dims[i], &context->error))
             return false;
     }
+    bool says_sampling = settings_were_given(users, VINCI_OPTION_SAMPLING) ||
+                         users->sampling.top_k > 0 || users->sampling.top_p > 0;
+    if (!says_sampling &&
+        !settings_apply(arena, settings, VINCI_OPTION_SAMPLING, "greedy", &context->error))
+        return false;
     return settings_were_given(users, VINCI_OPTION_TIMING) ||
            settings_apply(arena, settings, VINCI_OPTION_TIMING, "fast", &context->error);
 }

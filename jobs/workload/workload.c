@@ -61,6 +61,13 @@ LoadOptions workload_load_options(const Settings *settings, Source source) {
     NarrowOptions narrow = settings->narrow;
     if (narrow.weights == NARROW_FLOAT && !settings_were_given(settings, VINCI_OPTION_WEIGHTS))
         narrow.weights = NARROW_UNSET;
+    if (narrow.activations == NARROW_FLOAT &&
+        !settings_were_given(settings, VINCI_OPTION_ACTIVATIONS))
+        narrow.activations = NARROW_UNSET;
+    Sampling sampling = settings->sampling;
+    if (!settings_were_given(settings, VINCI_OPTION_SAMPLING) &&
+        (sampling.top_k > 0 || sampling.top_p > 0))
+        sampling.kind = SAMPLING_RANDOM;
     return (LoadOptions){
         .path = source.path,
         .expression = source.expression,
@@ -74,6 +81,7 @@ LoadOptions workload_load_options(const Settings *settings, Source source) {
         .operators = settings->operators,
         .page_size = settings->page_size,
         .narrow = narrow,
+        .sampling = sampling,
         .train = {settings->train_mode, settings->loss, settings->learning_rate,
                   settings->loss_scale, settings->micro_batch, settings->recomputes},
         .chips = workload_chips(settings),
@@ -83,6 +91,7 @@ LoadOptions workload_load_options(const Settings *settings, Source source) {
 Model *workload_load_model(VinciContext *context, Source source, const GivenInputs *given) {
     LoadOptions options = workload_load_options(&context->settings, source);
     vec_append(&context->arena, &options.inputs, given);
+    options.needs_values = context_computes_values(context);
     return model_load(&context->arena, &options, &context->error);
 }
 

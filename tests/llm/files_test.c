@@ -59,6 +59,27 @@ Test(files, a_quantised_config_narrows_the_weights_unless_told_otherwise) {
     cr_assert_lt(narrow, wide / 2);
 }
 
+Test(files, a_checkpoints_own_steps_and_activations_are_what_the_chip_takes) {
+    shell_ok("ln -s '%s' quantised", sandbox_project_path("tests/llm/quantised"));
+    const char *llm = "--prompt 4 --generate 2 --trace off";
+    double narrow = number_in(shell_json("vinci llm quantised/gptq %s", llm), "weight_bytes");
+    double wide =
+        number_in(shell_json("vinci llm quantised/gptq %s --weights float", llm), "weight_bytes");
+    cr_assert_lt(narrow, 0.6 * wide);
+    assert_contains(shell("vinci run quantised/w8a8 --trace off").err, "beside int8 activations");
+}
+
+Test(files, weights_in_an_unknown_layout_can_only_be_timed) {
+    shell_ok("cp '%s'/* .", sandbox_project_path("tests/llm/quantised/awq"));
+    shell_ok("sed s/GEMM/gemv/ config.json > gemv.json");
+    Outcome outcome = shell("vinci run gemv.json --trace off");
+    cr_assert_eq(outcome.status, 0);
+    assert_contains(outcome.err, "seeded ones stand in");
+    assert_contains(shell_refused("vinci verify gemv.json"), "awq in the format 'gemv'");
+    shell_ok("sed 's/\"bits\": 4/\"bits\": 8/' config.json > wider.json");
+    assert_contains(shell_refused("vinci run wider.json"), "q_proj.qweight");
+}
+
 Test(files, a_long_context_gets_only_a_note) {
     Outcome outcome = shell("vinci run tiny/llama --dim past_sequence=64 --trace off");
     cr_assert_eq(outcome.status, 0);

@@ -1,4 +1,5 @@
 /* The graph that a config becomes is the model: it gives the logits that transformers gives. */
+#include "base/file.h"
 #include "base/files/tensor_file.h"
 #include "base/numbers.h"
 #include "tests/support/shell.h"
@@ -115,6 +116,20 @@ Test(logits, a_paged_cache_gives_the_same_logits) {
     }
 }
 
+/* The two sequences have different lengths, and so different diagonals. */
+Test(logits, a_chunk_over_pages_verifies_under_any_tiles) {
+    static const char *const tiles[] = {"queries=16 keys=16 splits=1 cores=1",
+                                        "queries=32 keys=32 splits=2",
+                                        "queries=16 keys=48 buffers=1"};
+    Tensor lengths = {DTYPE_I64, {1, {BATCH}}, (int64_t[]){3, 50}};
+    cr_assert(tensor_file_write_npy(&sandbox_arena, "lengths.npy", &lengths, &(Error){0}));
+    for (int i = 0; i < COUNT_OF(tiles); i++)
+        shell_ok("vinci verify tiny/llama --dim sequence=37 --dim past_sequence=50 --page-size 16 "
+                 "--input cache_lengths=lengths.npy --precision fp32 --check --trace off "
+                 "--schedule '%s'",
+                 tiles[i]);
+}
+
 /* Two layers with a window of 8 see 15 tokens, and rotary embeddings depend only on distances. So
  * whatever comes before the usual input, the last position's logits stay. */
 Test(logits, a_prompt_of_several_blocks_keeps_to_its_window) {
@@ -161,4 +176,75 @@ Test(logits, variants_of_the_configs_match) {
         cr_expect_gt(logits_error(family), 1e-3, "%s changes nothing", name);
     }
     globfree(&found);
+}
+
+Test(logits, quantised_checkpoints_match_as_floats_and_as_steps) {
+    glob_t found;
+    cr_assert_eq(glob(sandbox_project_path("tests/llm/quantised/*"), 0, NULL, &found), 0);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *path = found.gl_pathv[i];
+        const char *run = sandbox_printf(
+            "vinci run '%s' --input 'input_ids=%s/input_ids.npy' --outputs out --trace off", path,
+            path);
+        const char *expected = sandbox_printf("%s/logits.npy", path);
+        shell_ok("%s --weights float --precision fp32", run);
+        cr_expect_lt(error_against(expected), 1e-5, "%s", path);
+        /* Rounding the weights afresh would err by several percent. */
+        shell_ok("%s --activations float", run);
+        cr_expect_lt(error_against(expected), 2e-3, "%s", path);
+    }
+    globfree(&found);
+}
+
+/* The keys and values of this copy are 64 times as large, and its logits are the same. */
+static void write_with_large_caches(void) {
+    shell_ok("cp -rL tiny/qwen2 model && chmod -R u+w model");
+    size_t size;
+    char *bytes = file_read(&sandbox_arena, "model/model.safetensors", &size, &(Error){0});
+    uint64_t length;
+    memcpy(&length, bytes, sizeof length);
+    json_t *header = json_loadb(bytes + sizeof length, length, 0, NULL);
+    const char *name;
+    const json_t *entry;
+    json_object_foreach(header, name, entry) {
+        bool grows = strstr(name, "k_proj") || strstr(name, "v_proj");
+        if (!grows && !strstr(name, "q_proj") && !strstr(name, "o_proj"))
+            continue;
+        const json_t *range = json_object_get(entry, "data_offsets");
+        int64_t start = json_integer_value(json_array_get(range, 0));
+        int64_t count = (json_integer_value(json_array_get(range, 1)) - start) / 2;
+        Tensor weights = {DTYPE_BF16, {1, {count}}, bytes + sizeof length + length + start};
+        for (int64_t i = 0; i < count; i++)
+            tensor_set(&weights, i, ldexp(tensor_get(&weights, i), grows ? 6 : -6));
+    }
+    json_decref(header);
+    cr_assert(file_write("model/model.safetensors", bytes, size, &(Error){0}));
+}
+
+Test(logits, the_scales_of_an_int8_cache_follow_the_weights) {
+    const char *options = "--precision fp32 --kv-cache int8";
+    check_families(COUNT_OF(families), options, 0.05);
+    write_with_large_caches();
+    run_whole("model", "qwen2", options);
+    cr_expect_lt(logits_error("qwen2"), 0.05);
+}
+
+Test(logits, sampling_chooses_among_the_likeliest_tokens) {
+    static const struct {
+        const char *options;
+        int most_rank;
+    } cases[] = {{"--sampling greedy", 0}, {"--top-k 3", 2}, {"--top-p 0.001", 0}};
+    Tensor logits = read_tensor("tiny/llama/logits.npy");
+    int64_t vocabulary = logits.shape.dim[1];
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        run_whole("tiny/llama", "llama", sandbox_printf("--precision fp32 %s", cases[i].options));
+        Tensor ids = read_tensor(sandbox_printf("out/output_%d.npy", 2 * LAYERS + 1));
+        for (int row = 0; row < BATCH; row++) {
+            double chosen = tensor_get(&logits, row * vocabulary + tensor_get_int(&ids, row));
+            int rank = 0;
+            for (int64_t token = 0; token < vocabulary; token++)
+                rank += tensor_get(&logits, row * vocabulary + token) > chosen;
+            cr_expect_leq(rank, cases[i].most_rank, "%s", cases[i].options);
+        }
+    }
 }

@@ -18,7 +18,8 @@ TestSuite(requests, .init = set_up, .fini = sandbox_leave);
 
 static double step_ms(int batch, int sequence, int past) {
     return number_in(shell_json("vinci run small.json --batch %d --dim sequence=%d "
-                                "--dim past_sequence=%d --timing fast --trace off",
+                                "--dim past_sequence=%d --timing fast --trace off "
+                                "--sampling greedy",
                                 batch, sequence, past),
                      "time_us") /
            1e3;
@@ -99,6 +100,27 @@ Test(requests, each_limit_rejects_points) {
         assert_contains(text_in(point, "error"), limits[i][1]);
         cr_assert(json_is_true(json_object_get(point, "rejected")));
     }
+}
+
+Test(requests, sampling_is_timed) {
+    static const char *const choices[] = {"--sampling none", "", "--top-k 40 --top-p 0.9"};
+    double before = 0;
+    for (int i = 0; i < COUNT_OF(choices); i++) {
+        const json_t *result =
+            shell_json("vinci llm tiny/llama --prompt 4 --generate 2 --trace off %s", choices[i]);
+        cr_expect_gt(number_in(result, "tpot_ms"), before, "%s", choices[i]);
+        before = number_in(result, "tpot_ms");
+    }
+    assert_contains(shell_refused("vinci llm small.json --top-p 2"), "at most 1");
+    assert_contains(shell_refused("vinci llm small.json --top-k 2 --sampling greedy"), "random");
+}
+
+Test(requests, a_chunk_over_pages_skips_what_its_mask_hides) {
+    const char *run = "vinci run small.json --dim sequence=1024 --dim past_sequence=128 "
+                      "--timing fast --trace off --page-size";
+    assert_near(number_in(shell_json("%s 128", run), "time_us"),
+                number_in(shell_json("%s 0", run), "time_us"), 0.2);
+    shell_ok("%s 128 --dump stages && grep -q moves_diagonal=1 stages/kernels.txt", run);
 }
 
 Test(requests, only_a_config_has_requests) {

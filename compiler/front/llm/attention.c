@@ -33,17 +33,17 @@ static Value *grouped_query_attention(Llm *m, Value *x) {
     Value *values = llm_linear(m, "self_attn.v_proj", x, config->kv_heads * config->head_features,
                                config->has_qkv_bias);
     values = swap_heads(m, split_heads(m, values, config->kv_heads));
-    keys = llm_extend_cache(m, "key", keys);
-    values = llm_extend_cache(m, "value", values);
-    return swap_heads(
-        m, llm_attend(m, queries, keys, values, 1 / sqrt((double)config->head_features)));
+    Cache all_keys = llm_extend_cache(m, "key", keys);
+    Cache all_values = llm_extend_cache(m, "value", values);
+    double scale = 1 / sqrt((double)config->head_features);
+    return swap_heads(m, llm_attend(m, queries, all_keys, all_values, scale));
 }
 
 /* ---- Latent attention ---- */
 
 typedef struct {
     Value *plain, *rotated; /* the two parts of the queries: [batch, sequence, heads, features] */
-    Value *cache;           /* [batch, 1, keys, rank + rotated features] */
+    Cache cache;            /* [batch, 1, keys, rank + rotated features] */
     Value *expansion;       /* kv_b_proj's weight */
     double scale;
 } Latent;
@@ -64,7 +64,7 @@ static void latent_queries(Llm *m, Value *x, Latent *latent) {
         llm_rotate(m, llm_slice(m, x, 3, plain, config->head_features), config->heads);
 }
 
-static Value *latent_cache(Llm *m, Value *x) {
+static Cache latent_cache(Llm *m, Value *x) {
     const LlmConfig *config = m->config;
     int64_t rank = config->latent.rank;
     int64_t width = rank + config->rope.features;
@@ -94,7 +94,8 @@ static Value *attend_expanded(Llm *m, const Latent *latent) {
     shared = llm_op(m, OP_Expand, shared, llm_ints(m, 1, config->heads, 1, 1));
     Value *keys = llm_op_int(m, OP_Concat, "axis", 3, llm_slice(m, both, 3, 0, plain), shared);
     Value *queries = llm_op_int(m, OP_Concat, "axis", 3, latent->plain, latent->rotated);
-    return swap_heads(m, llm_attend(m, swap_heads(m, queries), keys, values, latent->scale));
+    return swap_heads(
+        m, llm_attend(m, swap_heads(m, queries), (Cache){keys}, (Cache){values}, latent->scale));
 }
 
 /* Multiplies each head of [batch, sequence, heads, features] by a matrix of its own. */
@@ -115,7 +116,7 @@ static Value *attend_absorbed(Llm *m, const Latent *latent) {
 
     llm_enter(m, "self_attn");
     Value *queries = swap_heads(m, llm_op_int(m, OP_Concat, "axis", 3, absorbed, latent->rotated));
-    Value *vectors = llm_slice(m, latent->cache, 3, 0, sizes->rank);
+    Cache vectors = {llm_slice(m, latent->cache.elements, 3, 0, sizes->rank), latent->cache.scales};
     Value *mixed = swap_heads(m, llm_attend(m, queries, latent->cache, vectors, latent->scale));
 
     llm_enter(m, "self_attn.kv_b_proj");

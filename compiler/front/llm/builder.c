@@ -66,11 +66,9 @@ const Recipe *llm_counting(const Llm *m, DType type, int64_t first, Shape shape)
     const Recipe *bounds[] = {llm_scalar(m, type, (double)first)->constant,
                               llm_scalar(m, type, (double)(first + count))->constant,
                               llm_scalar(m, type, 1)->constant};
-    const Recipe *parts[] = {recipe_of_op(m->arena, hostop_make(OP_Range, RECIPE_OPSET), bounds,
-                                          COUNT_OF(bounds), type, &LLM_SHAPE(count)),
-                             recipe_of_ints(m->arena, shape.dim, shape.rank)};
-    return recipe_of_op(m->arena, hostop_make(OP_Reshape, RECIPE_OPSET), parts, COUNT_OF(parts),
-                        type, &shape);
+    const Recipe *list = recipe_of_op(m->arena, hostop_make(OP_Range, RECIPE_OPSET), bounds,
+                                      COUNT_OF(bounds), type, &LLM_SHAPE(count));
+    return recipe_reshape(m->arena, list, &shape);
 }
 
 Value *llm_linear(Llm *m, const char *role, Value *x, int64_t columns, bool has_bias) {

@@ -14,10 +14,12 @@
 
 /* The tensors of the .safetensors files beside a config. */
 typedef struct {
-    Map tensors;        /* by name: a StoredTensor */
-    const char *prefix; /* of the decoder's names: "model." unless the model is nested */
-    const char *head;   /* the name of lm_head's weight, or NULL */
-    bool is_complete;   /* the files exist, so a tensor that they lack is an error */
+    Map tensors;             /* by name: a StoredTensor */
+    const char *prefix;      /* of the decoder's names: "model." unless the model is nested */
+    const char *head_prefix; /* what comes before "lm_head." */
+    bool is_complete;        /* the files exist, so a tensor that they lack is an error */
+    bool has_steps;          /* some layer's matrix is quantised */
+    bool has_mixtral_names;
 } StoredWeights;
 
 typedef struct {
@@ -40,6 +42,8 @@ typedef struct {
     const LlmConfig *config;
     Error *error;
     bool has_failed;
+    bool needs_values;
+    bool keeps_rounding; /* no option asks for other weights than the config's own */
     int64_t batch, sequence, past;
     int64_t tokens; /* batch x sequence */
 
@@ -109,18 +113,38 @@ double llm_yarn_sharpening(const LlmRope *rope, double strength);
 /* Adds the caches to a model's inputs. With `is_open`, the step's dimensions are symbols. */
 void llm_declare_caches(const Llm *m, Onnx__GraphProto *graph, bool is_open);
 void llm_prepare_pages(Llm *m);
-/* Appends [batch, heads, sequence, features] to the current layer's cache of this kind, which
- * becomes an output. Gives the whole cache in the same form, but in the cache's own type. */
-Value *llm_extend_cache(Llm *m, const char *kind, Value *fresh);
-/* The floats that a part of a cache stands for. Floats are given as they are. */
-Value *llm_cached_floats(Llm *m, Value *part);
-/* Attention of the step's queries over what llm_extend_cache gave, under the layer's masks. */
-Value *llm_attend(Llm *m, Value *queries, Value *keys, Value *values, double scale);
+/* Keys or values, as [batch, heads, keys, features]. */
+typedef struct {
+    Value *elements;
+    const Recipe *scales; /* NULL for floats; otherwise it starts with one for each feature */
+} Cache;
 
-/* ---- weights.c and safetensors.c ---- */
+/* Appends [batch, heads, sequence, features] to the current layer's cache of this kind, which
+ * becomes an output. Gives the whole cache. */
+Cache llm_extend_cache(Llm *m, const char *kind, Value *fresh);
+/* The floats that a cache stands for. */
+Value *llm_cached_floats(Llm *m, Cache cache);
+/* Attention of the step's queries, under the layer's masks. */
+Value *llm_attend(Llm *m, Value *queries, Cache keys, Cache values, double scale);
+/* cache_scales.c: the scale of each feature of `fresh` in a cache of 8 bits. */
+const Recipe *llm_cache_scales(const Llm *m, const char *kind, const Value *fresh);
+
+/* sampling.c: takes [batch, vocabulary], and gives the next tokens as [batch, 1]. */
+Value *llm_sample(Llm *m, Value *logits, const Sampling *sampling);
+
+/* ---- weights.c, safetensors.c and decode.c ---- */
 
 /* Reads the headers of the files, and none of their tensors. */
 bool llm_find_weights(Importer *importer, StoredWeights *stored, Error *error);
+/* Whether it holds floats, and not the steps of a quantised tensor. */
+bool llm_is_plain(const StoredTensor *tensor);
+/* NULL if the files have no such tensor. */
+const StoredTensor *llm_find_stored(const Llm *m, const char *name);
+/* The tensor, if it has this shape and type; DTYPE_NONE stands for any float. Otherwise NULL, which
+ * is a failure unless the tensor may lie in an absent file. */
+const Recipe *llm_require_stored(Llm *m, const char *name, DType type, const Shape *shape);
+/* The quantised [N, K] matrix of a module as floats, and in `rounded` as steps. NULL as above. */
+const Recipe *llm_decode(Llm *m, const char *module, const Shape *shape, RoundedWeights *rounded);
 /* A tensor of the current module, such as its "weight". */
 Value *llm_weight(Llm *m, const char *name, Shape shape);
 /* One projection of all the layer's experts, as [experts, rows, columns]. */

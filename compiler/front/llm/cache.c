@@ -6,14 +6,9 @@
  * attention gathers the pages. */
 #include "compiler/front/llm/builder.h"
 
-/* A config says nothing of the range of its keys and values, so an int8 cache spans -8 to 8, and
- * an fp8 cache is not scaled. */
-static double cache_scale(const Llm *m) {
-    return m->cache_type == DTYPE_I8 ? 0.0625 : 1;
-}
-
 enum {
     KEY_AXIS = 2,
+    FEATURE_AXIS = 3,
     /* Under a sliding window, queries attend in blocks of this many. */
     QUERY_BLOCK = 1024,
 };
@@ -69,8 +64,7 @@ static Value *counting(const Llm *m, DType type, int64_t first, Shape shape) {
 static void stand_in_for_pages(const Llm *m) {
     Model *model = m->importer->model;
     const Recipe *turns = llm_counting(m, DTYPE_I64, 0, LLM_SHAPE(m->pages.per_sequence, m->batch));
-    model->stand_ins[1] = recipe_of_op(m->arena, hostop_make(OP_Transpose, RECIPE_OPSET), &turns, 1,
-                                       DTYPE_I64, &m->pages.table->shape);
+    model->stand_ins[1] = recipe_transpose(m->arena, turns, (int[]){1, 0});
     model->stand_ins[2] =
         graph_splat(model->graph, DTYPE_I64, &LLM_SHAPE(m->batch), (double)m->past)->constant;
 }
@@ -107,12 +101,24 @@ static bool reads_pages(const Llm *m) {
     return m->pages.size > 0 && m->past > 0;
 }
 
-Value *llm_extend_cache(Llm *m, const char *kind, Value *fresh) {
+/* A QuantizeLinear to the cache's type, or a DequantizeLinear from it. */
+static Value *convert(Llm *m, OperatorKind kind, Value *x, const Recipe *scales) {
+    Attrs *attrs = int_attribute(m->arena, "axis", FEATURE_AXIS);
+    if (kind == OP_QuantizeLinear)
+        attr_set_int(m->arena, attrs, "output_dtype", m->cache_type);
+    scales = recipe_head(m->arena, scales, 0, x->shape.dim[FEATURE_AXIS]);
+    Value *constant =
+        graph_constant(m->importer->graph, arena_printf(m->arena, "%s.scales", m->module), scales);
+    return llm_op_with(m, kind, attrs, LLM_VALUES(x, constant));
+}
+
+Cache llm_extend_cache(Llm *m, const char *kind, Value *fresh) {
     const Pages *pages = &m->pages;
     llm_enter(m, "self_attn.cache");
-    if (m->cache_type != DTYPE_F32)
-        fresh = llm_op(m, OP_QuantizeLinear, fresh, llm_scalar(m, DTYPE_F32, cache_scale(m)),
-                       llm_scalar(m, m->cache_type, 0));
+    bool has_bytes = m->cache_type != DTYPE_F32 && !m->has_failed;
+    const Recipe *scales = has_bytes ? llm_cache_scales(m, kind, fresh) : NULL;
+    if (scales)
+        fresh = convert(m, OP_QuantizeLinear, fresh, scales);
     Value *past =
         map_get(&m->inputs.values, cache_name(m, "past_key_values", m->layer_index, kind));
     Value *present = pages->size > 0 ? llm_op(m, OP_ScatterND, past, pages->slots, fresh)
@@ -121,16 +127,15 @@ Value *llm_extend_cache(Llm *m, const char *kind, Value *fresh) {
     present->name = cache_name(m, "present", m->layer_index, kind);
     vec_push(m->arena, &m->caches, present);
     if (!reads_pages(m))
-        return pages->size > 0 ? fresh : present;
+        return (Cache){pages->size > 0 ? fresh : present, scales};
     Value *gathered = llm_transpose(m, llm_op(m, OP_Gather, present, pages->table), 0, 2, 1, 3, 4);
-    return llm_reshape(m, gathered, m->batch, m->config->kv_heads,
-                       pages->per_sequence * pages->size, -1);
+    int64_t keys = pages->per_sequence * pages->size;
+    return (Cache){llm_reshape(m, gathered, m->batch, m->config->kv_heads, keys, -1), scales};
 }
 
-Value *llm_cached_floats(Llm *m, Value *part) {
-    if (part->type == DTYPE_F32)
-        return part;
-    return llm_op(m, OP_DequantizeLinear, part, llm_scalar(m, DTYPE_F32, cache_scale(m)));
+Value *llm_cached_floats(Llm *m, Cache cache) {
+    return cache.scales ? convert(m, OP_DequantizeLinear, cache.elements, cache.scales)
+                        : cache.elements;
 }
 
 /* Some queries and the keys that they may see. Positions count from the first of those keys. */
@@ -139,27 +144,46 @@ typedef struct {
     int64_t window; /* 0 if it hides none of the keys */
 } Band;
 
-/* The mask is a comparison of positions, in which the compiler recognises a triangle. Layers that
- * have the same band share it. */
-static Value *mask_of(Llm *m, Band band) {
-    Value *mask = map_get_bytes(&m->masks, &band, sizeof band);
-    if (mask)
-        return mask;
+/* Each sequence's last query sees all its keys, and each query before it sees one fewer. In this
+ * form the kernel finds each sequence's diagonal from its length. */
+static Value *paged_triangle(Llm *m, Band band) {
+    Value *keys = counting(m, DTYPE_F32, band.queries - 1, LLM_SHAPE(1, band.keys));
+    Value *queries = counting(m, DTYPE_F32, 0, LLM_SHAPE(band.queries, 1));
+    Value *lengths = llm_reshape(m, m->pages.lengths, m->batch, 1, 1, 1);
+    lengths = llm_op_int(m, OP_Cast, "to", DTYPE_F32, lengths);
+    return llm_op(m, OP_Less, llm_op(m, OP_Sub, keys, queries), lengths);
+}
+
+static Value *compare_positions(Llm *m, Band band) {
     DType type = reads_pages(m) ? DTYPE_I64 : DTYPE_I32;
     Value *keys = counting(m, type, 0, LLM_SHAPE(1, band.keys));
     Value *queries = reads_pages(m)
                          ? llm_reshape(m, m->pages.positions, m->batch, 1, m->sequence, 1)
                          : counting(m, type, band.first_query, LLM_SHAPE(band.queries, 1));
-    mask = llm_op(m, OP_LessOrEqual, keys, queries);
-    if (band.window > 0) {
-        Value *too_old = llm_op(m, OP_Sub, queries, llm_scalar(m, type, (double)band.window));
-        mask = llm_op(m, OP_And, mask, llm_op(m, OP_Greater, keys, too_old));
+    Value *mask = llm_op(m, OP_LessOrEqual, keys, queries);
+    if (band.window == 0)
+        return mask;
+    Value *too_old = llm_op(m, OP_Sub, queries, llm_scalar(m, type, (double)band.window));
+    return llm_op(m, OP_And, mask, llm_op(m, OP_Greater, keys, too_old));
+}
+
+static bool has_paged_triangle(const Llm *m, Band band) {
+    return reads_pages(m) && band.queries > 1 && band.window == 0;
+}
+
+/* The mask is a comparison of positions, in which the compiler recognises a triangle. Layers that
+ * have the same band share it. */
+static Value *mask_of(Llm *m, Band band) {
+    Value *mask = map_get_bytes(&m->masks, &band, sizeof band);
+    if (!mask) {
+        mask = has_paged_triangle(m, band) ? paged_triangle(m, band) : compare_positions(m, band);
+        map_put_bytes(m->arena, &m->masks, &band, sizeof band, mask);
     }
-    map_put_bytes(m->arena, &m->masks, &band, sizeof band, mask);
     return mask;
 }
 
-static Value *attend_band(Llm *m, Band band, Value *const operands[static 3], double scale) {
+static Value *attend_band(Llm *m, Band band, Value *queries, Cache keys, Cache values,
+                          double scale) {
     Attrs attrs = {0};
     attr_set_float(m->arena, &attrs, "scale", (float)scale);
     bool is_plain_triangle = band.first_query == 0 && band.window == 0;
@@ -168,20 +192,25 @@ static Value *attend_band(Llm *m, Band band, Value *const operands[static 3], do
         attr_set_int(m->arena, &attrs, "is_causal", 1);
     else if (band.queries > 1 || band.window > 0)
         mask = mask_of(m, band);
-    Value *keys = llm_cached_floats(m, operands[1]);
-    Value *values = llm_cached_floats(m, operands[2]);
-    return llm_op_with(m, OP_Attention, &attrs,
-                       LLM_VALUES(operands[0], keys, values, mask, NULL, NULL,
-                                  reads_pages(m) ? m->pages.lengths : NULL));
+    Value *operands[] = {queries, llm_cached_floats(m, keys), NULL, mask, NULL, NULL, NULL};
+    operands[2] = llm_cached_floats(m, values);
+    if (reads_pages(m) && !has_paged_triangle(m, band))
+        operands[COUNT_OF(operands) - 1] = m->pages.lengths;
+    return llm_op_with(m, OP_Attention, &attrs, operands, COUNT_OF(operands));
 }
 
-Value *llm_attend(Llm *m, Value *queries, Value *keys, Value *values, double scale) {
+static Cache keys_between(Llm *m, Cache cache, int64_t first, int64_t end) {
+    return (Cache){llm_slice(m, cache.elements, KEY_AXIS, first, end), cache.scales};
+}
+
+Value *llm_attend(Llm *m, Value *queries, Cache keys, Cache values, double scale) {
     llm_enter(m, "self_attn");
     int64_t context = m->past + m->sequence;
     int64_t window = m->config->layers[m->layer_index].window;
     if (window == 0 || window >= context || reads_pages(m)) {
-        Band all = {m->past, m->sequence, keys->shape.dim[KEY_AXIS], window < context ? window : 0};
-        return attend_band(m, all, (Value *[]){queries, keys, values}, scale);
+        Band all = {m->past, m->sequence, keys.elements->shape.dim[KEY_AXIS],
+                    window < context ? window : 0};
+        return attend_band(m, all, queries, keys, values, scale);
     }
     /* Each block of queries reads only the keys within its windows. The first block also takes
      * all the queries that still see every key. */
@@ -190,11 +219,10 @@ Value *llm_attend(Llm *m, Value *queries, Value *keys, Value *values, double sca
         end = min_i64(max_i64(start + QUERY_BLOCK, window), context);
         int64_t oldest = max_i64(start - window + 1, 0);
         Band band = {start - oldest, end - start, end - oldest, end - oldest > window ? window : 0};
-        Value *operands[3];
-        operands[0] = llm_slice(m, queries, KEY_AXIS, start - m->past, end - m->past);
-        operands[1] = llm_slice(m, keys, KEY_AXIS, oldest, end);
-        operands[2] = llm_slice(m, values, KEY_AXIS, oldest, end);
-        Value *result = attend_band(m, band, operands, scale);
+        Value *block = llm_slice(m, queries, KEY_AXIS, start - m->past, end - m->past);
+        Cache seen = keys_between(m, keys, oldest, end);
+        Value *result =
+            attend_band(m, band, block, seen, keys_between(m, values, oldest, end), scale);
         vec_push(m->arena, &results, result);
     }
     if (results.count == 1)

@@ -341,50 +341,6 @@ static void read_experts(Reader *r, unsigned keys, LlmConfig *c) {
     }
 }
 
-/* Each method of quantisation names the weights' type in its own way. */
-static NarrowType stated_type(const json_t *scheme, const json_t *of_weights, const char *method) {
-    const char *kind = json_string_value(find(of_weights, "type"));
-    bool is_float = kind && strcmp(kind, "float") == 0;
-    const json_t *bits[] = {find(scheme, "bits"), find(scheme, "w_bit"),
-                            find(of_weights, "num_bits")};
-    for (int i = 0; i < COUNT_OF(bits); i++) {
-        if (bits[i] && json_number_value(bits[i]) <= 4)
-            return is_float ? NARROW_MXFP4 : NARROW_INT4;
-        if (bits[i])
-            return is_float ? NARROW_FP8 : NARROW_INT8;
-    }
-    if (strstr(method, "fp4") || strstr(method, "fp8"))
-        return strstr(method, "fp4") ? NARROW_MXFP4 : NARROW_FP8;
-    if (json_is_true(find(scheme, "load_in_4bit")))
-        return NARROW_INT4;
-    return json_is_true(find(scheme, "load_in_8bit")) ? NARROW_INT8 : NARROW_UNSET;
-}
-
-/* A block of weights is given by its rows and then by its columns, which run along K. */
-static int64_t stated_group(const json_t *scheme, const json_t *of_weights) {
-    const json_t *sizes[] = {find(scheme, "group_size"), find(scheme, "q_group_size"),
-                             find(of_weights, "group_size"),
-                             json_array_get(find(scheme, "weight_block_size"), 1)};
-    for (int i = 0; i < COUNT_OF(sizes); i++) {
-        int64_t size = json_integer_value(sizes[i]);
-        if (size > 0 && size <= MOST_SIZE && size % SHORTEST_GROUP == 0)
-            return size;
-    }
-    return 0;
-}
-
-static void read_types(Reader *r, LlmConfig *c) {
-    c->type = dtype_from_name(read_word(r, either(r, "dtype", "torch_dtype"), ""));
-    json_t *scheme = find(r->keys, "quantization_config");
-    if (!scheme)
-        return;
-    const char *method = json_string_value(find(scheme, "quant_method"));
-    c->quantisation = arena_printf(r->arena, "%.40s", method ? method : "an unnamed method");
-    const json_t *first = json_object_iter_value(json_object_iter(find(scheme, "config_groups")));
-    c->weights = stated_type(scheme, find(first, "weights"), c->quantisation);
-    c->group = stated_group(scheme, find(first, "weights"));
-}
-
 static void read_model(Reader *r, const ModelFamily *family, LlmConfig *c) {
     add_defaults(r, family);
     c->vocabulary = read_size(r, "vocab_size", REQUIRED, MOST_SIZE);
@@ -401,7 +357,11 @@ static void read_model(Reader *r, const ModelFamily *family, LlmConfig *c) {
                                                 ACTIVATION_GELU_TANH, ACTIVATION_RELU};
     c->activation = activations[read_choice(
         r, "hidden_act", WORDS("silu", "swish", "gelu", "gelu_new", "gelu_pytorch_tanh", "relu"))];
-    read_types(r, c);
+    c->type = dtype_from_name(read_word(r, either(r, "dtype", "torch_dtype"), ""));
+    /* The first checkpoints of compressed-tensors have the second spelling. */
+    const json_t *scheme = find(r->keys, either(r, "quantization_config", "compression_config"));
+    if (scheme)
+        c->quantisation = llm_read_quantisation(r->arena, scheme);
     read_attention(r, family->keys, c);
     read_rope(r, c);
     if (family->keys & WINDOW_KEYS)

@@ -57,6 +57,27 @@ typedef struct {
     bool has_experts;
 } LlmLayer;
 
+/* How a checkpoint lays out the steps of a quantised matrix. decode.c describes each. */
+typedef enum {
+    PACKING_UNKNOWN,
+    PACKING_SCALED,
+    PACKING_GPTQ,
+    PACKING_GPTQ_V2,
+    PACKING_AWQ,
+} LlmPacking;
+
+/* All zeros for a config that has no quantization_config. A size that is not stated is 0. */
+typedef struct {
+    const char *method; /* for messages; with the format, if Vinci cannot decode that */
+    LlmPacking packing;
+    NarrowType weights, activations; /* unset if Vinci cannot tell */
+    int bits;
+    int64_t group, block_rows; /* the weights that share a scale: along K, and along N */
+    bool is_symmetric;
+    bool is_reordered;   /* a group's weights are not neighbours along K */
+    bool has_int8_cache; /* any scales of keys and values are for int8, not for e4m3 */
+} LlmQuantisation;
+
 typedef struct {
     const char *path;
     uint64_t hash;
@@ -74,10 +95,8 @@ typedef struct {
     int layer_count;
     LlmLayer *layers;
 
-    DType type;               /* in which it was published; DTYPE_NONE if the config is silent */
-    const char *quantisation; /* the quant_method, or NULL */
-    NarrowType weights;       /* under that method, or unset if Vinci cannot tell */
-    int64_t group;            /* the weights along K that share a scale, or 0 for all */
+    DType type; /* in which it was published; DTYPE_NONE if the config is silent */
+    LlmQuantisation quantisation;
 } LlmConfig;
 
 /* The config that `path` names, as a .json file or as its folder. NULL for any other workload. */
@@ -87,5 +106,6 @@ bool llm_config_read(Arena *arena, const char *path, LlmConfig *config, Error *e
 
 /* Parses a JSON object, which the caller releases. Errors name the path and the line. */
 struct json_t *llm_parse_json(const char *path, const char *text, size_t bytes, Error *error);
+LlmQuantisation llm_read_quantisation(Arena *arena, const struct json_t *scheme);
 
 #endif

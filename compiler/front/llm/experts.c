@@ -37,11 +37,20 @@ static Routing route_by_groups(Llm *m, Value *logits) {
     return routing;
 }
 
+/* The router's values are few, and 16 bits would turn near ties between experts into ties. */
+static void keep_in_float32(const Graph *graph, int first_node) {
+    for (int i = first_node; i < graph->nodes.count; i++) {
+        Value *result = node_output(graph->nodes.items[i], 0);
+        result->is_wide = result->type == DTYPE_F32;
+    }
+}
+
 static Routing route(Llm *m, Value *x) {
     const LlmExperts *experts = &m->config->experts;
     llm_enter(m, "mlp.gate");
     Value *router = llm_weight(m, "weight", LLM_SHAPE(experts->count, m->config->hidden));
     import_keep_float(m->importer, router);
+    int first_node = m->importer->graph->nodes.count;
     Value *logits = llm_op_int(m, OP_Gemm, "transB", 1, x, router);
     Routing routing;
     if (experts->groups > 0) {
@@ -57,6 +66,7 @@ static Routing route(Llm *m, Value *x) {
     if (experts->groups > 0)
         routing.weights =
             llm_op(m, OP_Mul, routing.weights, llm_scalar(m, DTYPE_F32, experts->scale));
+    keep_in_float32(m->importer->graph, first_node);
     return routing;
 }
 

@@ -118,7 +118,7 @@ static Value *decoder(Llm *m, Value *input_ids) {
     llm_enter(m, "lm_head");
     Value *head = config->ties_embeddings ? table : llm_weight(m, "weight", table->shape);
     /* Published quantisations leave the head in floats. */
-    if (config->quantisation)
+    if (config->quantisation.method)
         import_keep_float(m->importer, head);
     return llm_op_int(m, OP_Gemm, "transB", 1, x, head);
 }
@@ -145,21 +145,39 @@ static Value *import_forward_pass(void *user, const Values *inputs, const char *
     return logits;
 }
 
-/* Unless --weights is given, the config's own quantisation holds. */
+/* The config's own quantisation fills in what the options leave open. Not every chip has fp8, so
+ * such activations need --activations. */
 static bool narrow_products(const Llm *m, NarrowOptions options) {
-    const LlmConfig *config = m->config;
-    if (options.weights == NARROW_UNSET && config->weights != NARROW_UNSET) {
-        options.weights = config->weights;
-        options.group = options.group > 0 ? options.group : config->group;
+    const LlmQuantisation *own = &m->config->quantisation;
+    if (options.weights == NARROW_UNSET && own->weights != NARROW_UNSET) {
+        options.weights = own->weights;
+        if (options.group == 0 && own->group % SHORTEST_GROUP == 0)
+            options.group = own->group;
+        bool has_integers = !dtype_is_float(narrow_holder(own->weights));
+        if (options.activations == NARROW_UNSET && own->activations == NARROW_INT8 && has_integers)
+            options.activations = NARROW_INT8;
     }
     if (!narrow_settle(&options, m->error))
         return false;
-    if (config->quantisation)
+    if (own->method)
         import_notice(m->importer,
                       arena_printf(m->arena,
                                    "the config's weights are quantised by %s; here they are %s",
-                                   config->quantisation, narrow_describe(m->arena, &options)));
+                                   own->method, narrow_describe(m->arena, &options)));
     return import_narrow(m->importer, &options, m->error);
+}
+
+/* Sampling's result is the last output. */
+static bool add_next_ids(Llm *m, Value *logits, Sampling sampling) {
+    bool filters = sampling.top_k > 0 || sampling.top_p > 0;
+    if (filters && sampling.kind != SAMPLING_RANDOM)
+        return refuse(m->error, "--top-k and --top-p need --sampling random");
+    if (sampling.top_p > 1)
+        return refuse(m->error, "--top-p is a share, so it must be at most 1");
+    if (sampling.kind == SAMPLING_NONE)
+        return true;
+    Value *ids = llm_sample(m, logits, &sampling);
+    return !m->has_failed && import_output(m->importer, "next_ids", ids, m->error);
 }
 
 static bool build(Llm *m, const LoadOptions *options) {
@@ -176,6 +194,8 @@ static bool build(Llm *m, const LoadOptions *options) {
         if (!import_output(importer, cache->name, cache, m->error))
             return false;
     }
+    if (!add_next_ids(m, logits, options->sampling))
+        return false;
     importer->model->imported_nodes = importer->graph->nodes.count;
     synthetic_choose_ranges(importer, &importer->synthetic_values);
     return narrow_products(m, options->narrow);
@@ -192,7 +212,10 @@ bool llm_import_workload(Importer *importer, const char *config_path, const Load
     importer->graph->name = config.family;
     Llm m = {importer, importer->arena,     &config,
              error,    .inputs.prefix = "", .pages.size = options->page_size};
-    DType cache_type = narrow_holder(options->narrow.cache);
+    const NarrowOptions *narrow = &options->narrow;
+    m.needs_values = options->needs_values;
+    m.keeps_rounding = narrow->weights == NARROW_UNSET && narrow->group == 0 && !narrow->is_sparse;
+    DType cache_type = narrow_holder(narrow->cache);
     m.cache_type = cache_type ? cache_type : DTYPE_F32;
     return build(&m, options) || error_at(error, "%s", config_path);
 }

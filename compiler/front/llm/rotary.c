@@ -88,10 +88,7 @@ static Value *table_of(Llm *m, const char *name, OperatorKind function, const Re
         return llm_op(m, OP_Gather, graph_constant(m->importer->graph, name, table),
                       m->pages.positions);
     Shape shape = LLM_SHAPE(m->batch, m->sequence, angles->shape.dim[1]);
-    const Recipe *parts[] = {table, recipe_of_ints(arena, shape.dim, shape.rank)};
-    return graph_constant(
-        m->importer->graph, name,
-        recipe_of_op(arena, hostop_make(OP_Expand, RECIPE_OPSET), parts, 2, DTYPE_F32, &shape));
+    return graph_constant(m->importer->graph, name, recipe_expand(arena, table, &shape));
 }
 
 void llm_prepare_rotary(Llm *m) {

@@ -35,12 +35,29 @@ static const char *read_range(const Finder *f, const char *path, int64_t offset,
     return recipe_evaluate(f->importer->arena, &range, &tensor, f->error) ? tensor.data : NULL;
 }
 
-static DType float_type_named(const char *name) {
+/* The format's names are our short ones, but for an underscore: "F8_E4M3". */
+static DType type_named(Arena *arena, const char *name) {
+    if (text_starts_with(name, "F8_"))
+        name = arena_printf(arena, "F8%s", name + strlen("F8_"));
     for (DType type = DTYPE_NONE; type < DTYPE_LIMIT; type++) {
-        if (dtype_is_float(type) && strcasecmp(name, dtype_short_name(type)) == 0)
+        if (dtype_bytes(type) > 0 && strcasecmp(name, dtype_short_name(type)) == 0)
             return type;
     }
     return DTYPE_NONE;
+}
+
+bool llm_is_plain(const StoredTensor *tensor) {
+    return dtype_is_float(tensor->recipe.type) && dtype_bytes(tensor->recipe.type) > 1;
+}
+
+/* A model with pictures nests its decoder and its head, under prefixes that vary. */
+static void note_name(Arena *arena, StoredWeights *stored, const char *name) {
+    if (path_has_suffix(name, EMBEDDING) && !strstr(name, "layers."))
+        stored->prefix = arena_string(arena, name, strlen(name) - strlen(EMBEDDING));
+    const char *head = strstr(name, "lm_head.");
+    if (head)
+        stored->head_prefix = arena_string(arena, name, (size_t)(head - name));
+    stored->has_mixtral_names |= strstr(name, ".block_sparse_moe.") != NULL;
 }
 
 /* The data are the part of the file that follows the header. */
@@ -62,7 +79,7 @@ static bool add_tensor(const Finder *f, const char *name, const json_t *entry, c
     }
     if (start < 0 || end < start || end > data_bytes)
         return refuse(f->error, "it lies outside the file, which may be truncated");
-    DType type = float_type_named(type_name);
+    DType type = type_named(arena, type_name);
     if (!shape_is_valid(&shape) ||
         (type != DTYPE_NONE && shape_elements(&shape) * dtype_bytes(type) != end - start))
         return refuse(f->error, "its shape and its bytes disagree");
@@ -71,11 +88,8 @@ static bool add_tensor(const Finder *f, const char *name, const json_t *entry, c
     tensor->recipe = (Recipe){RECIPE_FILE, type, shape, .path = path, data_start + start};
     tensor->type_name = arena_printf(arena, "%.20s", type_name);
     map_put(arena, &f->stored->tensors, name, tensor);
-    /* A model with pictures nests its decoder, under a prefix that varies. */
-    if (path_has_suffix(name, EMBEDDING) && !strstr(name, "layers."))
-        f->stored->prefix = arena_string(arena, name, strlen(name) - strlen(EMBEDDING));
-    if (path_has_suffix(name, "lm_head.weight"))
-        f->stored->head = arena_printf(arena, "%s", name);
+    note_name(arena, f->stored, name);
+    f->stored->has_steps |= !llm_is_plain(tensor) && shape.rank >= 2 && strstr(name, "layers.");
     return true;
 }
 
@@ -176,7 +190,8 @@ bool llm_find_weights(Importer *importer, StoredWeights *stored, Error *error) {
         list_folder(&f, &names);
     else if (!list_shards(&f, &names))
         return false;
-    *stored = (StoredWeights){.prefix = "model.", .is_complete = names.count > 0};
+    *stored =
+        (StoredWeights){.prefix = "model.", .head_prefix = "", .is_complete = names.count > 0};
     if (names.count == 0)
         import_notice(importer, "no .safetensors lie beside the config; seeded weights stand in");
     for (int i = 0; i < names.count; i++) {

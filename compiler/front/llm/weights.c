@@ -1,70 +1,106 @@
-/* Gives each weight its recipe: a range of a .safetensors file, cast to float32, or seeded values
- * if there is no such file. Nothing is read here. */
+/* Gives each weight its recipe: a range of a .safetensors file, cast or decoded to float32, or
+ * seeded values if there is no such file. Nothing is read here. */
 #include "compiler/front/llm/builder.h"
+
+#include "base/file.h"
 
 #include <string.h>
 
 #define DECODER_PREFIX "model."
 
-static const StoredTensor *find_stored(const Llm *m, const char *name) {
+const StoredTensor *llm_find_stored(const Llm *m, const char *name) {
     const StoredWeights *stored = &m->stored;
-    if (!text_starts_with(name, DECODER_PREFIX))
-        return stored->head ? map_get(&stored->tensors, stored->head) : NULL;
+    bool is_in_decoder = text_starts_with(name, DECODER_PREFIX);
     return map_get(&stored->tensors,
-                   arena_printf(m->arena, "%s%s", stored->prefix, name + strlen(DECODER_PREFIX)));
+                   arena_printf(m->arena, "%s%s",
+                                is_in_decoder ? stored->prefix : stored->head_prefix,
+                                name + (is_in_decoder ? strlen(DECODER_PREFIX) : 0)));
 }
 
-/* Of two spellings, the first unless only the second is stored. */
-static const char *stored_spelling(const Llm *m, const char *name, const char *other) {
-    return !find_stored(m, name) && find_stored(m, other) ? other : name;
-}
-
-/* NULL if seeded values must stand in, or after a failure. */
-static const Recipe *stored_recipe(Llm *m, const char *name, const Shape *shape) {
-    const StoredTensor *tensor = m->has_failed ? NULL : find_stored(m, name);
-    bool is_float = tensor && dtype_is_float(tensor->recipe.type);
-    if (is_float && shape_equal(&tensor->recipe.shape, shape))
-        return &tensor->recipe;
+const Recipe *llm_require_stored(Llm *m, const char *name, DType type, const Shape *shape) {
+    const StoredTensor *tensor = llm_find_stored(m, name);
     if (m->has_failed || (!tensor && !m->stored.is_complete))
         return NULL;
-    if (!is_float && m->config->quantisation) {
-        import_notice(m->importer, "quantised weights cannot be read; seeded ones stand in");
-        return NULL;
-    }
+    if (tensor && shape_equal(&tensor->recipe.shape, shape) &&
+        (type ? tensor->recipe.type == type : dtype_is_float(tensor->recipe.type)))
+        return &tensor->recipe;
     m->has_failed = true;
     if (!tensor)
         refuse(m->error, "the .safetensors beside it have no tensor '%s'", name);
     else
-        refuse(m->error, "tensor '%s' of %s is %s%s, but the config needs floats of the shape %s",
-               name, tensor->recipe.path, tensor->type_name,
-               shape_text(m->arena, &tensor->recipe.shape), shape_text(m->arena, shape));
+        refuse(m->error, "tensor '%s' of %s is %s%s, but the config needs %s of the shape %s", name,
+               tensor->recipe.path, tensor->type_name, shape_text(m->arena, &tensor->recipe.shape),
+               type ? dtype_name(type) : "floats", shape_text(m->arena, shape));
     return NULL;
 }
 
-static Value *make_weight(Llm *m, const char *name, const Recipe *stored, const Shape *shape) {
+/* `floats` is NULL if seeded values must stand in, or after a failure. */
+typedef struct {
+    const Recipe *floats;
+    RoundedWeights rounded; /* all zeros unless the files hold steps */
+} Weight;
+
+/* Timing needs no weight, so only a run with values is refused. */
+static void pass_over_steps(Llm *m) {
+    const char *method = m->config->quantisation.method;
+    const char *cause =
+        method ? arena_printf(m->arena, "Vinci cannot decode these weights of %s", method)
+               : "the weights are quantised, but no quantization_config says how";
+    if (!m->needs_values)
+        import_notice(m->importer, arena_printf(m->arena, "%s; seeded ones stand in", cause));
+    else if (!m->has_failed)
+        m->has_failed = !error_set(m->error, ERROR_UNSUPPORTED,
+                                   "%s, so the model can only be timed; it decodes those of fp8, "
+                                   "compressed-tensors, gptq and awq",
+                                   cause);
+}
+
+/* The tensor `part` of a module, or else the matrix that the module holds in steps. */
+static Weight stored_weight(Llm *m, const char *module, const char *part, const Shape *shape) {
+    const char *name = arena_printf(m->arena, "%s.%s", module, part);
+    const StoredTensor *tensor = llm_find_stored(m, name);
+    Weight weight = {0};
+    if (shape->rank == 1 || (tensor ? llm_is_plain(tensor) : !m->stored.has_steps))
+        weight.floats = llm_require_stored(m, name, DTYPE_NONE, shape);
+    else if (shape->rank == 2 && m->config->quantisation.packing != PACKING_UNKNOWN)
+        weight.floats = llm_decode(m, module, shape, &weight.rounded);
+    else
+        pass_over_steps(m);
+    return weight;
+}
+
+static Value *make_weight(Llm *m, const char *name, const Weight *stored, const Shape *shape) {
+    Importer *importer = m->importer;
     if (!m->has_failed && !shape_is_valid(shape))
         m->has_failed = !error_set(m->error, ERROR_CAPACITY, "'%s' has too many elements", name);
     if (m->has_failed)
         return llm_scalar(m, DTYPE_F32, 0);
-    Value *weight = map_get(&m->importer->weight_named, name);
+    Value *weight = map_get(&importer->weight_named, name);
     if (weight)
         return weight;
-    m->importer->model->parameters =
-        saturating_sum(m->importer->model->parameters, shape_elements(shape));
-    weight =
-        stored ? graph_constant(m->importer->graph, name, recipe_cast(m->arena, stored, DTYPE_F32))
-               : synthetic_weight(m->importer, name, &(Tensor){DTYPE_F32, *shape});
-    import_note_weight(m->importer, weight);
+    importer->model->parameters =
+        saturating_sum(importer->model->parameters, shape_elements(shape));
+    weight = stored->floats ? graph_constant(importer->graph, name,
+                                             recipe_cast(m->arena, stored->floats, DTYPE_F32))
+                            : synthetic_weight(importer, name, &(Tensor){DTYPE_F32, *shape});
+    import_note_weight(importer, weight);
+    /* What a quantised checkpoint left in floats stays so too. */
+    if (stored->floats && m->stored.has_steps && m->keeps_rounding)
+        import_keep_rounding(importer, weight, &stored->rounded);
     return weight;
 }
 
+/* Mixtral's checkpoints have their own names for the router and the experts. */
+static const char *stored_module(const Llm *m, const char *module, const char *in_mixtral) {
+    const char *stem = arena_printf(m->arena, "%sblock_sparse_moe.", m->layer);
+    return m->stored.has_mixtral_names ? arena_printf(m->arena, "%s%s", stem, in_mixtral) : module;
+}
+
 Value *llm_weight(Llm *m, const char *name, Shape shape) {
-    name = arena_printf(m->arena, "%s.%s", m->module, name);
-    const char *stored_name = name;
-    if (strstr(name, ".mlp.gate.weight"))
-        stored_name = stored_spelling(
-            m, name, arena_printf(m->arena, "%sblock_sparse_moe.gate.weight", m->layer));
-    return make_weight(m, name, stored_recipe(m, stored_name, &shape), &shape);
+    bool is_router = path_has_suffix(m->module, ".mlp.gate");
+    Weight stored =
+        stored_weight(m, is_router ? stored_module(m, m->module, "gate") : m->module, name, &shape);
+    return make_weight(m, arena_printf(m->arena, "%s.%s", m->module, name), &stored, &shape);
 }
 
 /* ---- Experts. A checkpoint has a matrix for each, or else a stack of them all. ---- */
@@ -77,61 +113,82 @@ static const struct {
     [EXPERT_DOWN] = {"down_proj", "w2", "down_proj"},
 };
 
-static const Recipe *apply(const Llm *m, HostOp op, const Recipe *const *inputs, int count,
-                           const Shape *shape) {
-    return recipe_of_op(m->arena, op, inputs, count, inputs[0]->type, shape);
-}
-
 /* The stack of gates and the stack of ups are stored as one, with the gate's rows first. */
-static const Recipe *take_from_stack(Llm *m, const char *name, ExpertMatrix matrix, Shape shape) {
-    if (matrix == EXPERT_DOWN)
-        return stored_recipe(m, name, &shape);
+static Weight take_from_stack(Llm *m, const char *module, ExpertMatrix matrix, Shape shape) {
     int64_t rows = shape.dim[1];
-    int64_t first = matrix == EXPERT_UP ? rows : 0;
-    const Recipe *parts[] = {
-        stored_recipe(m, name, &LLM_SHAPE(shape.dim[0], 2 * rows, shape.dim[2])),
-        llm_ints(m, first)->constant, llm_ints(m, first + rows)->constant,
-        llm_ints(m, 1)->constant};
-    return parts[0] ? apply(m, hostop_make(OP_Slice, RECIPE_OPSET), parts, COUNT_OF(parts), &shape)
-                    : NULL;
+    shape.dim[1] *= matrix == EXPERT_DOWN ? 1 : 2;
+    Weight weight = stored_weight(m, module, expert_matrices[matrix].in_stack, &shape);
+    if (weight.floats)
+        weight.floats =
+            recipe_slice(m->arena, weight.floats, 1, matrix == EXPERT_UP ? rows : 0, rows);
+    return weight;
 }
 
-static const Recipe *stack_experts(Llm *m, ExpertMatrix matrix, Shape shape) {
+enum {
+    WEIGHT_RECIPES = 4
+};
+
+/* The recipes of a weight that have a row for each of its rows. */
+static const Recipe **recipe_of(Weight *weight, int which) {
+    const Recipe **all[WEIGHT_RECIPES] = {&weight->floats, &weight->rounded.steps,
+                                          &weight->rounded.scales, &weight->rounded.zero_points};
+    return all[which];
+}
+
+/* NULL unless each expert has this recipe, in one form. */
+static const Recipe *stack_recipes(Arena *arena, Weight *experts, int count, int which) {
+    const Recipe **parts = arena_array(arena, const Recipe *, count);
+    const Recipe *first = *recipe_of(experts, which);
+    for (int i = 0; i < count; i++) {
+        const Recipe *part = *recipe_of(&experts[i], which);
+        if (!first || !part || !shape_equal(&part->shape, &first->shape))
+            return NULL;
+        parts[i] = recipe_cast(arena, part, first->type);
+    }
+    return recipe_split_axis(arena, recipe_concat(arena, parts, count, 0), 0, first->shape.dim[0]);
+}
+
+static bool are_rounded_alike(const RoundedWeights *a, const RoundedWeights *b) {
+    return a->steps && b->steps && a->steps->type == b->steps->type &&
+           a->scales->type == b->scales->type && a->group == b->group &&
+           a->has_4_bits == b->has_4_bits && !a->zero_points == !b->zero_points && !b->order;
+}
+
+static Weight stack_experts(Llm *m, const char *module, ExpertMatrix matrix, Shape shape) {
     Arena *arena = m->arena;
     int count = (int)shape.dim[0];
-    const Recipe **parts = arena_array(arena, const Recipe *, count);
+    Weight *experts = arena_array(arena, Weight, count);
+    bool shares_rounding = true;
     for (int i = 0; i < count; i++) {
-        const char *name =
-            stored_spelling(m,
-                            arena_printf(arena, "%smlp.experts.%d.%s.weight", m->layer, i,
-                                         expert_matrices[matrix].name),
-                            arena_printf(arena, "%sblock_sparse_moe.experts.%d.%s.weight", m->layer,
-                                         i, expert_matrices[matrix].in_mixtral));
-        const Recipe *stored = stored_recipe(m, name, &LLM_SHAPE(shape.dim[1], shape.dim[2]));
-        if (!stored)
-            return NULL;
-        Recipe *raised = arena_copy(arena, stored, sizeof *stored);
-        raised->shape = LLM_SHAPE(1, shape.dim[1], shape.dim[2]);
-        parts[i] = recipe_cast(arena, raised, i > 0 ? parts[0]->type : raised->type);
+        const char *name = stored_module(
+            m, arena_printf(arena, "%s.%d.%s", module, i, expert_matrices[matrix].name),
+            arena_printf(arena, "experts.%d.%s", i, expert_matrices[matrix].in_mixtral));
+        experts[i] = stored_weight(m, name, "weight", &LLM_SHAPE(shape.dim[1], shape.dim[2]));
+        if (!experts[i].floats)
+            return (Weight){0};
+        shares_rounding &= are_rounded_alike(&experts->rounded, &experts[i].rounded);
     }
-    HostOp concat = hostop_make(OP_Concat, RECIPE_OPSET);
-    attr_set_int(arena, &concat.attrs, "axis", 0);
-    return apply(m, concat, parts, count, &shape);
+    if (experts->rounded.steps && !shares_rounding && m->keeps_rounding)
+        import_notice(m->importer, "experts that each group their weights in their own way are "
+                                   "kept as floats; --weights rounds them afresh");
+    Weight stack = shares_rounding ? *experts : (Weight){0};
+    for (int which = 0; which < (shares_rounding ? WEIGHT_RECIPES : 1); which++)
+        *recipe_of(&stack, which) = stack_recipes(arena, experts, count, which);
+    return stack;
 }
 
 Value *llm_expert_weights(Llm *m, ExpertMatrix matrix, int64_t rows, int64_t columns) {
     Arena *arena = m->arena;
-    llm_enter(m, arena_printf(arena, "mlp.experts.%s", expert_matrices[matrix].name));
-    Shape shape = LLM_SHAPE(m->config->experts.count, rows, columns);
-    Shape as_stored = LLM_SHAPE(shape.dim[0], columns, rows);
-    const char *stack =
-        arena_printf(arena, "%smlp.experts.%s", m->layer, expert_matrices[matrix].in_stack);
-    const Recipe *stored = find_stored(m, stack) ? take_from_stack(m, stack, matrix, as_stored)
-                                                 : stack_experts(m, matrix, as_stored);
-    if (stored) {
-        HostOp transpose = hostop_make(OP_Transpose, RECIPE_OPSET);
-        attr_set_ints(arena, &transpose.attrs, "perm", (int64_t[]){0, 2, 1}, 3);
-        stored = apply(m, transpose, &stored, 1, &shape);
+    const char *module = arena_printf(arena, "%smlp.experts", m->layer);
+    const char *stack = arena_printf(arena, "%s.%s", module, expert_matrices[matrix].in_stack);
+    int64_t count = m->config->experts.count;
+    Weight weight = (llm_find_stored(m, stack) ? take_from_stack : stack_experts)(
+        m, module, matrix, LLM_SHAPE(count, columns, rows));
+    for (int which = 0; which < WEIGHT_RECIPES; which++) {
+        const Recipe **recipe = recipe_of(&weight, which);
+        *recipe = *recipe ? recipe_transpose(arena, *recipe, (int[]){0, 2, 1}) : NULL;
     }
-    return make_weight(m, arena_printf(arena, "%s.weight", m->module), stored, &shape);
+    llm_enter(m, arena_printf(arena, "mlp.experts.%s", expert_matrices[matrix].name));
+    return make_weight(m, arena_printf(arena, "%s.weight", m->module), &weight,
+                       &LLM_SHAPE(count, rows, columns));
 }

@@ -51,7 +51,7 @@ typedef struct {
     int taps; /* along each axis */
     const char *padding;
     bool is_aligned;
-} Sampling;
+} GridSampling;
 
 /* Two tensors with an entry for each filter tap of each point. */
 typedef struct {
@@ -78,7 +78,7 @@ static Value *reflected(Decomposer *d, Value *tap, double extent, bool is_aligne
 }
 
 /* The taps go on a new axis, the first of `rank`. */
-static Taps taps_along(Decomposer *d, const Sampling *how, Value *coordinate, double extent,
+static Taps taps_along(Decomposer *d, const GridSampling *how, Value *coordinate, double extent,
                        int rank) {
     Value *at =
         affine(d, coordinate, (how->is_aligned ? extent - 1 : extent) / 2, (extent - 1) / 2);
@@ -100,11 +100,11 @@ static Taps taps_along(Decomposer *d, const Sampling *how, Value *coordinate, do
 
 static Value *grid_sample(Decomposer *d, const Node *node) {
     const char *mode = attr_string(&node->op.attrs, "mode", "linear");
-    Sampling how = {strstr(mode, "cubic")    ? 4
-                    : strstr(mode, "linear") ? 2
-                                             : 1,
-                    attr_string(&node->op.attrs, "padding_mode", "zeros"),
-                    node_int(node, "align_corners", 0)};
+    GridSampling how = {strstr(mode, "cubic")    ? 4
+                        : strstr(mode, "linear") ? 2
+                                                 : 1,
+                        attr_string(&node->op.attrs, "padding_mode", "zeros"),
+                        node_int(node, "align_corners", 0)};
     const Shape *map = input_shape(node, 0);
     const Shape *result = &node_output(node, 0)->shape;
     int axes = map->rank - 2;

@@ -92,7 +92,7 @@ struct Importer {
     Map unranged;            /* by Value: the synthetic Recipes that have no range yet */
     Values synthetic_values; /* the inputs and the absent weights */
     Map samples;             /* by Value: what specialize.c has computed */
-    Map float_weights;       /* by Value: the weights that --weights leaves alone */
+    Map kept_roundings;      /* by Value: the RoundedWeights that import_narrow must take */
     Map notices;             /* the lines already given */
 
     /* The rest is for --train. */
@@ -306,7 +306,9 @@ bool specialize_extents(Importer *importer, const char *node, Values *operands, 
 Value *specialize_value(Importer *importer, Value *value, Error *error);
 
 /* narrow_weights.c */
-/* Exempts a weight from import_narrow. */
+/* import_narrow will take these steps for the weight, or leave it alone if there are none. The
+ * first call for a weight counts. */
+void import_keep_rounding(Importer *importer, const Value *weight, const RoundedWeights *rounded);
 void import_keep_float(Importer *importer, const Value *weight);
 bool import_narrow(Importer *importer, const NarrowOptions *options, Error *error);
 

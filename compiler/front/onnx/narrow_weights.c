@@ -37,22 +37,34 @@ static bool is_pruned(const Narrower *n, const Value *weights, int k_axis) {
     return n->options.is_sparse && weights->shape.dim[k_axis] % SPARSE_RUN == 0;
 }
 
+/* What import_keep_rounding was told of the weight, or NULL. */
+static const RoundedWeights *kept_rounding(const Importer *importer, const Value *weight) {
+    return map_get_bytes(&importer->kept_roundings, &weight->id, sizeof weight->id);
+}
+
+static Value *part_of(Graph *graph, const Value *weight, const char *part, const Recipe *recipe) {
+    if (!recipe)
+        return NULL;
+    return graph_constant(graph, arena_printf(graph->arena, "%s/%s", weight->name, part), recipe);
+}
+
 static Value *narrow_weights(Narrower *n, Value *value, int k_axis) {
     Graph *graph = n->d.importer->graph;
-    Arena *arena = graph->arena;
-    const Recipe *weights = weight_of(arena, value);
+    const Recipe *weights = weight_of(graph->arena, value);
     if (is_pruned(n, value, k_axis))
         weights = narrow_prune(graph, weights, k_axis);
     if (!narrow_holder(n->options.weights))
-        return graph_constant(graph, arena_printf(arena, "%s/pruned", value->name), weights);
-    RoundedWeights rounded = narrow_round(graph, weights, k_axis, &n->options);
-    Value *inputs[] = {
-        graph_constant(graph, arena_printf(arena, "%s/steps", value->name), rounded.steps),
-        graph_constant(graph, arena_printf(arena, "%s/scales", value->name), rounded.scales),
-    };
-    inputs[0]->has_4_bits = n->options.weights == NARROW_INT4;
+        return part_of(graph, value, "pruned", weights);
+    const RoundedWeights *kept = kept_rounding(n->d.importer, value);
+    RoundedWeights rounded = kept ? *kept : narrow_round(graph, weights, k_axis, &n->options);
+    Value *inputs[3];
+    inputs[0] = part_of(graph, value, "steps", rounded.steps);
+    inputs[1] = part_of(graph, value, "scales", rounded.scales);
+    inputs[2] = part_of(graph, value, "zero_points", rounded.zero_points);
+    inputs[0]->has_4_bits = rounded.has_4_bits;
     n->d.name = value->name;
-    return add_op_with(&n->d, OP_DequantizeLinear, &rounded.attrs, inputs, COUNT_OF(inputs));
+    Attrs attrs = narrow_group_attributes(graph->arena, k_axis, rounded.group, value->type);
+    return add_op_with(&n->d, OP_DequantizeLinear, &attrs, inputs, inputs[2] ? 3 : 2);
 }
 
 /* A token's scale must be the same number where it divides and where it multiplies. */
@@ -78,10 +90,8 @@ static Value *narrow_tokens(Narrower *n, Value *x, int k_axis) {
     const DType types[] = {narrow_holder(n->options.activations), x->type};
     Value *result = floats;
     for (int i = 0; i < COUNT_OF(conversions); i++) {
-        Attrs *attrs = int_attribute(graph->arena, "axis", k_axis);
-        attr_set_int(graph->arena, attrs, "block_size", x->shape.dim[k_axis]);
-        attr_set_int(graph->arena, attrs, "output_dtype", types[i]);
-        result = add_op_with(d, conversions[i], attrs, (Value *[]){result, scales}, 2);
+        Attrs attrs = narrow_group_attributes(graph->arena, k_axis, x->shape.dim[k_axis], types[i]);
+        result = add_op_with(d, conversions[i], &attrs, (Value *[]){result, scales}, 2);
     }
     return result;
 }
@@ -104,8 +114,9 @@ static Value *narrow_right(Narrower *n, Node *product) {
     const Node *gather = node_is(right->producer, OP_Gather) ? right->producer : NULL;
     bool is_stacked = gather && node_is(product, OP_MatMul) && node_int(gather, "axis", 0) == 0;
     Value *weights = is_stacked ? node_input(gather, 0) : right;
+    const RoundedWeights *kept = kept_rounding(n->d.importer, weights);
     if (!is_narrowed(weights, weight_of(arena, weights), is_stacked ? 3 : 2) ||
-        map_get_bytes(&n->d.importer->float_weights, &weights->id, sizeof weights->id))
+        (kept && !kept->steps))
         return NULL;
     int k_axis = is_stacked || node_int(product, "transB", 0);
     product->has_sparse_weights = is_pruned(n, weights, k_axis);
@@ -120,18 +131,31 @@ static void narrow_product(Narrower *n, Node *product) {
     Value *right = narrow_right(n, product);
     if (!right)
         return;
-    product->inputs.items[1] = right;
     Value *left = node_input(product, 0);
-    if (!narrow_holder(n->options.activations) || left->constant)
-        return;
-    n->d.name = product->name;
     int k_axis = node_int(product, "transA", 0) ? 0 : left->shape.rank - 1;
-    product->inputs.items[0] = shared(n, narrow_tokens, left, k_axis);
+    n->d.name = product->name;
+    const Value *weights = node_input(product, 1);
+    const RoundedWeights *kept = kept_rounding(n->d.importer, weights);
+    if (kept && kept->order) {
+        Graph *graph = n->d.importer->graph;
+        Value *operands[] = {left, part_of(graph, weights, "order", kept->order)};
+        left = add_op_with(&n->d, OP_Gather, int_attribute(graph->arena, "axis", k_axis), operands,
+                           COUNT_OF(operands));
+    }
+    if (left && narrow_holder(n->options.activations) && !left->constant)
+        left = shared(n, narrow_tokens, left, k_axis);
+    product->inputs.items[0] = left;
+    product->inputs.items[1] = right;
+}
+
+void import_keep_rounding(Importer *importer, const Value *weight, const RoundedWeights *rounded) {
+    if (!kept_rounding(importer, weight))
+        map_put_bytes(importer->arena, &importer->kept_roundings, &weight->id, sizeof weight->id,
+                      arena_copy(importer->arena, rounded, sizeof *rounded));
 }
 
 void import_keep_float(Importer *importer, const Value *weight) {
-    map_put_bytes(importer->arena, &importer->float_weights, &weight->id, sizeof weight->id,
-                  importer);
+    import_keep_rounding(importer, weight, &(RoundedWeights){0});
 }
 
 bool import_narrow(Importer *importer, const NarrowOptions *options, Error *error) {

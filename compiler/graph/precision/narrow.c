@@ -42,19 +42,29 @@ const char *narrow_describe(Arena *arena, const NarrowOptions *options) {
         return "floats";
     const char *each =
         options->group > 0 ? arena_printf(arena, "%" PRId64, options->group) : "column";
-    return arena_printf(arena, "%s, with a scale for each %s", names[options->weights], each);
+    const char *beside =
+        narrow_holder(options->activations)
+            ? arena_printf(arena, ", beside %s activations", names[options->activations])
+            : "";
+    return arena_printf(arena, "%s, with a scale for each %s%s", names[options->weights], each,
+                        beside);
 }
 
 static const Recipe *group_peaks(Arena *arena, const Recipe *weights, int k_axis, int64_t group) {
     const Recipe *magnitudes =
         recipe_pad(arena, recipe_map(arena, OP_Abs, weights, NULL), k_axis, group);
-    const Recipe *inputs[] = {recipe_split_axis(arena, magnitudes, k_axis, group),
-                              recipe_of_ints(arena, &(int64_t){k_axis + 1}, 1)};
-    HostOp peak = hostop_make(OP_ReduceMax, RECIPE_OPSET);
-    attr_set_int(arena, &peak.attrs, "keepdims", 0);
     Shape shape = magnitudes->shape;
     shape.dim[k_axis] /= group;
-    return recipe_of_op(arena, peak, inputs, COUNT_OF(inputs), weights->type, &shape);
+    const Recipe *groups = recipe_split_axis(arena, magnitudes, k_axis, group);
+    return recipe_reshape(arena, recipe_reduce(arena, OP_ReduceMax, groups, k_axis + 1), &shape);
+}
+
+Attrs narrow_group_attributes(Arena *arena, int k_axis, int64_t group, DType result) {
+    Attrs attrs = {0};
+    attr_set_int(arena, &attrs, "axis", k_axis);
+    attr_set_int(arena, &attrs, "block_size", group);
+    attr_set_int(arena, &attrs, "output_dtype", result);
+    return attrs;
 }
 
 RoundedWeights narrow_round(Graph *graph, const Recipe *weights, int k_axis,
@@ -73,17 +83,12 @@ RoundedWeights narrow_round(Graph *graph, const Recipe *weights, int k_axis,
     if (dtype_is_float(holder) && options->group > 0)
         scales = recipe_cast(arena, scales, DTYPE_F8E8M0);
 
-    RoundedWeights rounded = {.scales = scales};
     HostOp quantize = hostop_make(OP_QuantizeLinear, RECIPE_OPSET);
-    Attrs *both[] = {&quantize.attrs, &rounded.attrs};
-    for (int i = 0; i < COUNT_OF(both); i++) {
-        attr_set_int(arena, both[i], "axis", k_axis);
-        attr_set_int(arena, both[i], "block_size", group);
-        attr_set_int(arena, both[i], "output_dtype", i == 0 ? holder : weights->type);
-    }
-    rounded.steps = recipe_of_op(arena, quantize, (const Recipe *[]){weights, scales}, 2, holder,
-                                 &weights->shape);
-    return rounded;
+    quantize.attrs = narrow_group_attributes(arena, k_axis, group, holder);
+    const Recipe *steps = recipe_of_op(arena, quantize, (const Recipe *[]){weights, scales}, 2,
+                                       holder, &weights->shape);
+    return (RoundedWeights){steps, scales, .group = group,
+                            .has_4_bits = options->weights == NARROW_INT4};
 }
 
 KeptWeights narrow_keep_largest(Arena *arena, const Recipe *weights, int k_axis) {

@@ -39,12 +39,17 @@ DType narrow_holder(NarrowType type);
 /* The greatest magnitude to which values are scaled. */
 double narrow_largest(NarrowType type);
 
-/* A weight is its step times the scale of its group. Along K, `scales` has one for each group. */
+/* A weight is its step, less the zero point of its group, times the scale of its group. */
 typedef struct {
     const Recipe *steps, *scales;
-    Attrs attrs; /* of the DequantizeLinear that multiplies them */
+    const Recipe *zero_points; /* or NULL */
+    int64_t group;
+    bool has_4_bits;     /* the steps are int8 that would fit in int4 */
+    const Recipe *order; /* unless NULL, the place along K that each of the steps stands for */
 } RoundedWeights;
 
+/* The attributes of a QuantizeLinear or a DequantizeLinear with groups along K. */
+Attrs narrow_group_attributes(Arena *arena, int k_axis, int64_t group, DType result);
 /* Symmetric rounding to the nearest step. The options must be settled. */
 RoundedWeights narrow_round(Graph *graph, const Recipe *weights, int k_axis,
                             const NarrowOptions *options);

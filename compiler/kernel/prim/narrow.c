@@ -127,15 +127,9 @@ static const Recipe *for_rows(Arena *arena, const NarrowWeights *weights, const 
         given = recipe_reshape(arena, given, &along);
     }
     Shape whole = source->shape;
-    int64_t groups = whole.dim[k_axis_of(weights)] = ceil_div(weights->k, weights->group);
+    whole.dim[k_axis_of(weights)] = ceil_div(weights->k, weights->group);
     const Recipe *x = as_matrices(arena, weights, recipe_expand(arena, given, &whole));
-    if (rows == weights->group)
-        return x;
-    Shape repeated = {4, {weights->matrices, groups, ceil_div(weights->group, rows), weights->n}};
-    x = recipe_expand(arena, recipe_split_axis(arena, x, 1, 1), &repeated);
-    x = recipe_reshape(arena, x,
-                       &(Shape){3, {weights->matrices, groups * repeated.dim[2], weights->n}});
-    return recipe_head(arena, x, 1, ceil_div(weights->k, rows));
+    return recipe_repeat(arena, x, 1, ceil_div(weights->group, rows), ceil_div(weights->k, rows));
 }
 
 const Recipe *narrow_scales(Arena *arena, const NarrowWeights *weights, int64_t rows) {
