@@ -84,9 +84,14 @@ static void load2d_accesses(AccessList *list, const Insn *insn) {
              ONCE);
 }
 
-static void img2col_accesses(AccessList *list, const int64_t *operand, int64_t element) {
+static void img2col_accesses(AccessList *list, const Insn *insn) {
+    const int64_t *operand = insn->operand;
+    int64_t element = dtype_bytes(insn->type);
     int64_t columns = ceil_div(operand[IMG2COL_K_EXTENT] * element, BLOCK_BYTES);
     int64_t fractals = ceil_div(operand[IMG2COL_M_EXTENT], FRACTAL_ROWS) * columns;
+    if (insn->opcode != OP_IMG2COL_CBUF_TO_CA)
+        fractals = ceil_div(operand[IMG2COL_M_EXTENT] * element, BLOCK_BYTES) *
+                   ceil_div(operand[IMG2COL_K_EXTENT], FRACTAL_ROWS);
     if (fractals == 0)
         return;
     int64_t taps = operand[IMG2COL_FILTER_H] * operand[IMG2COL_FILTER_W];
@@ -96,7 +101,8 @@ static void img2col_accesses(AccessList *list, const int64_t *operand, int64_t e
     int64_t group_bytes = operand[IMG2COL_HEIGHT] * operand[IMG2COL_WIDTH] * BLOCK_BYTES;
     add_range(list, SPACE_L1, ACCESS_READ, operand[IMG2COL_SRC] + first_group * group_bytes,
               groups * group_bytes);
-    add_range(list, SPACE_L0A, ACCESS_WRITE, operand[IMG2COL_DST], fractals * FRACTAL_BYTES);
+    add_range(list, isa_dst_space(insn), ACCESS_WRITE, operand[IMG2COL_DST],
+              fractals * FRACTAL_BYTES);
 }
 
 static void mad_accesses(AccessList *list, const int64_t *operand, DType type) {
@@ -334,7 +340,9 @@ int isa_accesses(const Insn *insn, Access accesses[static ISA_MAX_ACCESSES]) {
         load2d_accesses(&list, insn);
         break;
     case OP_IMG2COL_CBUF_TO_CA:
-        img2col_accesses(&list, operand, dtype_bytes(insn->type));
+    case OP_IMG2COL_CBUF_TO_CB:
+    case OP_IMG2COL_CBUF_TO_CA_TRANSPOSE:
+        img2col_accesses(&list, insn);
         break;
     case OP_MAD:
         mad_accesses(&list, operand, insn->type);

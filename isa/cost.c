@@ -151,7 +151,8 @@ static Cost nd2nz_cost(const Chip *chip, const Insn *insn) {
 }
 
 /* L1 delivers 8 blocks at a time, and a stride of s uses one block in s. Each further row of the
- * output that a fractal reaches into starts a read of its own. */
+ * output that a fractal reaches into starts a read of its own. A narrower path to L0B adds its
+ * own time to that. */
 static Cost img2col_cost(const Chip *chip, const Insn *insn) {
     const int64_t *operand = insn->operand;
     int64_t stride = operand[IMG2COL_STRIDE_W];
@@ -166,6 +167,10 @@ static Cost img2col_cost(const Chip *chip, const Insn *insn) {
     }
     int64_t columns = ceil_div(operand[IMG2COL_K_EXTENT] * dtype_bytes(insn->type), BLOCK_BYTES);
     int64_t cycles = ceil_div(columns * column_cycles * IMG2COL_WIDTH_BYTES, chip->path_l1_to_l0a);
+    if (insn->opcode == OP_IMG2COL_CBUF_TO_CB) {
+        int64_t bytes = columns * ceil_div(operand[IMG2COL_M_EXTENT], FRACTAL_ROWS) * FRACTAL_BYTES;
+        cycles += max_i64(bytes / chip->path_l1_to_l0b - bytes / chip->path_l1_to_l0a, 0);
+    }
     return local_cost(chip, chip->local_head, cycles);
 }
 
@@ -217,6 +222,8 @@ Cost isa_cost(const Chip *chip, const Insn *insn) {
             ceil_div(insn->operand[LOAD2D_REPEAT] * load_square_fractals(insn) * FRACTAL_BYTES,
                      path_width(chip, insn)));
     case OP_IMG2COL_CBUF_TO_CA:
+    case OP_IMG2COL_CBUF_TO_CB:
+    case OP_IMG2COL_CBUF_TO_CA_TRANSPOSE:
         return img2col_cost(chip, insn);
     case OP_MAD:
         return mad_cost(chip, insn);

@@ -85,6 +85,11 @@ static inline int load_square_fractals(const Insn *insn) {
     return takes_squares && dtype_bytes(insn->type) != 2 ? 2 : 1;
 }
 
+static inline bool isa_is_img2col(Opcode opcode) {
+    return opcode == OP_IMG2COL_CBUF_TO_CA || opcode == OP_IMG2COL_CBUF_TO_CB ||
+           opcode == OP_IMG2COL_CBUF_TO_CA_TRANSPOSE;
+}
+
 /* Windows across one row of an img2col's map; 0 when the filter does not fit. */
 static inline int64_t img2col_output_width(const int64_t *operand) {
     int64_t padded =

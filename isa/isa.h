@@ -157,7 +157,10 @@ enum {
 /* img2col_cbuf_to_ca (typed): a window of the im2col matrix of a [C1, H, W, C0] map, as zZ with
  * ceil(K_EXTENT / C0) fractals to a row. Rows past M_EXTENT in the last fractal are zero, as is the
  * padding. The map's size, with the pads, gives the output's width; rows are pixels in row-major
- * order. It reads the channel groups that the K range covers. */
+ * order. It reads the channel groups that the K range covers.
+ *
+ * In img2col_cbuf_to_cb and img2col_cbuf_to_ca_transpose the pixels are the K of a mad, so they lie
+ * along a fractal's rows. These two write ceil(M_EXTENT / C0) x ceil(K_EXTENT / 16) fractals. */
 enum {
     IMG2COL_DST,
     IMG2COL_SRC,

@@ -196,6 +196,8 @@ static bool check_rules(const Chip *chip, const Insn *insn, Error *error) {
                           dtype_name(insn->type));
         return true;
     case OP_IMG2COL_CBUF_TO_CA:
+    case OP_IMG2COL_CBUF_TO_CB:
+    case OP_IMG2COL_CBUF_TO_CA_TRANSPOSE:
         return check_img2col(chip, insn, error);
     case OP_MAD:
         if (operand[MAD_INT4] && (insn->type != DTYPE_I8 || !chip->has_cube_int4))

@@ -29,6 +29,7 @@ enum {
 };
 
 static const TypeSet none_types = {UNTYPED};
+static const TypeSet wide_types = {F16 | BF16 | F32};
 static const TypeSet any_types = {LANE_TYPES | BYTE_TYPES};
 static const TypeSet scalar_types = {LANE_TYPES | (BYTE_TYPES & ~F8) | I64};
 static const TypeSet store_types = {UNTYPED | F16 | BF16 | F32 | I8 | I16 | I32};

@@ -25,6 +25,11 @@ int64_t family_batches(int rank, const int64_t *batch, const int64_t *stride) {
     return count;
 }
 
+int64_t family_even_size(int64_t extent, int64_t most, int64_t unit) {
+    most = max_i64(most / unit, 1) * unit;
+    return round_up(ceil_div(extent, ceil_div(extent, most)), unit);
+}
+
 Share family_share(TileKernel *k, int64_t count) {
     const Index *block = tile_block_index(k);
     const Index *first = ix_over(ix_times(block, count), k->block_dim);

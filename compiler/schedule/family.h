@@ -46,6 +46,9 @@ bool family_fits(const Chip *chip, Space space, int64_t needed, Error *error);
 /* How many matrices a batch has. With `stride`, only those that differ are counted. */
 int64_t family_batches(int rank, const int64_t *batch, const int64_t *stride);
 
+/* The size of tiles of at most `most` that share `extent` evenly; at least one unit. */
+int64_t family_even_size(int64_t extent, int64_t most, int64_t unit);
+
 /* The items from `first` to below `end`. */
 typedef struct {
     const Index *first, *end;

@@ -49,7 +49,7 @@ typedef struct {
 } FamilySearch;
 
 extern const FamilySearch vector_search, cube_search, chain_search, attention_search;
-extern const FamilySearch attention_gradient_search;
+extern const FamilySearch attention_gradient_search, correlation_search;
 extern const FamilySearch gather_search, scatter_search, stack_search, preload_search;
 extern const FamilySearch gather_elements_search, scatter_elements_search, sort_search, scan_search;
 

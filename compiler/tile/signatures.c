@@ -72,7 +72,7 @@ const Attribute tile_op_attributes[] = {
     {"columns", ATTRIBUTE_INDEX, ONE(columns), 0, SCATTER | MATRIX | IMG2COL | PRODUCT | MASK},
     {"inner", ATTRIBUTE_INDEX, ONE(inner), 0, PRODUCT},
     {"height", ATTRIBUTE_INDEX, ONE(height), MATRIX},
-    {"transpose", ATTRIBUTE_SWITCH, ONE(transposes), MATRIX},
+    {"transpose", ATTRIBUTE_SWITCH, ONE(transposes), MATRIX | IMG2COL},
     {"relu", ATTRIBUTE_SWITCH, ONE(has_relu), MATRIX},
     {"saturate", ATTRIBUTE_SWITCH, ONE(saturates), MATRIX | CONVERTS},
     {"accumulate", ATTRIBUTE_SWITCH, ONE(accumulates), MATRIX},

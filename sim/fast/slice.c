@@ -6,6 +6,7 @@
  * registers that steer it. Sums do not depend on order, so tiles that differ only in where they
  * start along K have one signature. The balance is a like sum, to which a set_flag or a signal adds
  * what its wait takes away. */
+#include "isa/geometry.h"
 #include "isa/table.h"
 #include "sim/fast/scout.h"
 
@@ -43,7 +44,7 @@ static bool is_flag_or_signal(const Insn *insn) {
 
 /* These operands say where an instruction works, or on what values, but hardly change its cost. */
 static bool is_position(const Insn *insn, const Field *field) {
-    if (insn->opcode == OP_IMG2COL_CBUF_TO_CA)
+    if (isa_is_img2col(insn->opcode))
         return field->slot != IMG2COL_M_EXTENT && field->slot != IMG2COL_K_EXTENT;
     return field->kind == FIELD_ADDRESS || field->kind == FIELD_FLOAT ||
            field->kind == FIELD_SCALAR || field->kind == FIELD_CHOICE;

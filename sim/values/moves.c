@@ -238,6 +238,33 @@ static void img2col_fractal(uint8_t *dst, const uint8_t *map, const int64_t *ope
     }
 }
 
+/* Turns a fractal of the im2col matrix, which starts at this pixel and column, into its places. */
+static void put_transposed(const Insn *insn, uint8_t *dst, const uint8_t *fractal,
+                           int64_t first_pixel, int64_t first_column) {
+    int64_t size = dtype_bytes(insn->type);
+    int64_t c0 = BLOCK_BYTES / size;
+    int64_t along = ceil_div(insn->operand[IMG2COL_M_EXTENT], c0);
+    int64_t across = ceil_div(insn->operand[IMG2COL_K_EXTENT], FRACTAL_ROWS);
+    int64_t band = first_column / FRACTAL_ROWS;
+    for (int64_t part = 0; part * c0 < FRACTAL_ROWS && first_pixel / c0 + part < along; part++) {
+        int64_t step = first_pixel / c0 + part;
+        int64_t place =
+            insn->opcode == OP_IMG2COL_CBUF_TO_CB ? step * across + band : band * along + step;
+        uint8_t *to = dst + place * FRACTAL_BYTES + first_column % FRACTAL_ROWS * BLOCK_BYTES;
+        const uint8_t *from = fractal + part * c0 * BLOCK_BYTES;
+        for (int64_t row = 0; row < c0; row++) {
+            for (int64_t i = 0; i < c0; i++) {
+                if (size == sizeof(float))
+                    memcpy(to + row * BLOCK_BYTES + i * size, from + i * BLOCK_BYTES + row * size,
+                           4);
+                else
+                    memcpy(to + row * BLOCK_BYTES + i * size, from + i * BLOCK_BYTES + row * size,
+                           2);
+            }
+        }
+    }
+}
+
 void execute_img2col(const Insn *insn, const Memories *memories) {
     const int64_t *operand = insn->operand;
     int64_t c0 = BLOCK_BYTES / dtype_bytes(insn->type);
@@ -246,15 +273,20 @@ void execute_img2col(const Insn *insn, const Memories *memories) {
     int64_t filter_h = operand[IMG2COL_FILTER_H];
     int64_t filter_w = operand[IMG2COL_FILTER_W];
     int64_t group_bytes = operand[IMG2COL_HEIGHT] * operand[IMG2COL_WIDTH] * BLOCK_BYTES;
-    int64_t dst = operand[IMG2COL_DST];
+    uint8_t *dst = memory_at(memories, isa_dst_space(insn), operand[IMG2COL_DST]);
+    bool transposes = insn->opcode != OP_IMG2COL_CBUF_TO_CA;
+    uint8_t fractal[FRACTAL_BYTES];
     for (int64_t row = 0; row < operand[IMG2COL_M_EXTENT]; row += FRACTAL_ROWS) {
         Corners corners = window_corners(operand, row);
         int64_t tap_x = first % filter_w;
         int64_t tap_y = first / filter_w % filter_h;
         int64_t map = operand[IMG2COL_SRC] + first / filter_w / filter_h * group_bytes;
-        for (int64_t column = 0; column < columns; column++, dst += FRACTAL_BYTES) {
-            img2col_fractal(memory_at(memories, SPACE_L0A, dst), memory_at(memories, SPACE_L1, map),
+        for (int64_t column = 0; column < columns; column++) {
+            uint8_t *plain = dst + (row / FRACTAL_ROWS * columns + column) * FRACTAL_BYTES;
+            img2col_fractal(transposes ? fractal : plain, memory_at(memories, SPACE_L1, map),
                             operand, &corners, tap_y, tap_x);
+            if (transposes)
+                put_transposed(insn, dst, fractal, row, column * c0);
             if (++tap_x < filter_w)
                 continue;
             tap_x = 0;
@@ -263,5 +295,7 @@ void execute_img2col(const Insn *insn, const Memories *memories) {
                 map += group_bytes;
             }
         }
+        if (transposes && columns * c0 % FRACTAL_ROWS != 0)
+            put_transposed(insn, dst, memset(fractal, 0, sizeof fractal), row, columns * c0);
     }
 }

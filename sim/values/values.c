@@ -29,6 +29,8 @@ bool values_execute(ValueEngine *engine, const Insn *insn, const Memories *memor
         execute_load2d(engine, insn, memories);
         break;
     case OP_IMG2COL_CBUF_TO_CA:
+    case OP_IMG2COL_CBUF_TO_CB:
+    case OP_IMG2COL_CBUF_TO_CA_TRANSPOSE:
         execute_img2col(insn, memories);
         break;
     case OP_MAD:

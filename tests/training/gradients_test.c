@@ -42,6 +42,43 @@ Test(gradients, of_each_primitive_in_fp16_on_a_coupled_chip) {
         shell_ok(VERIFY "--chip ascend910a --check -e '%s'", expressions[i]);
 }
 
+/* Each case names a word of the kernel's schedule. The last two are left to the copied patches. */
+Test(gradients, of_filters_by_each_method) {
+    static const char *const cases[][3] = {
+        {"Conv<strides=[2,2], pads=[1,1,1,1]>(float[3,40,18,17], const float[50,40,3,3])",
+         "--schedule 'Conv_0/grad:l1=32x32x64 splitk=4'", "splitk=4"},
+        {"Conv<strides=[2,3]>(float[2,5,6,70], const float[6,5,1,2])",
+         "--schedule 'Conv_0/grad:l1=16x16x16 splitk=1'", "splitk=1"},
+        {"Conv<group=32, pads=[1,1,1,1]>(float[2,32,9,8], const float[32,1,3,3])", "", "l1="},
+        {"Conv<group=2, pads=[1,1,1,1]>(float[5,32,4,4], const float[64,16,3,3])",
+         "--schedule order=mn", "order=mn"},
+        {"Conv<strides=[1,70]>(float[2,3,20,150], const float[4,3,2,2])", "", "order="},
+    };
+    static const char *const chips[] = {"--precision fp32 --tolerance 1e-4",
+                                        "--chip ascend910a --tolerance 3e-3"};
+    for (int i = 0; i < COUNT_OF(cases) * COUNT_OF(chips); i++) {
+        const char *const *row = cases[i / COUNT_OF(chips)];
+        shell_ok(
+            "vinci verify --trace kernel --db vinci.db --train gradients --check -e '%s' %s %s",
+            row[0], row[1], chips[i % COUNT_OF(chips)]);
+        assert_contains(sandbox_sql("SELECT group_concat(schedule) FROM kernels WHERE macs > 0 AND "
+                                    "name GLOB '*/grad*' AND run = (SELECT max(id) FROM runs)"),
+                        row[2]);
+    }
+}
+
+/* One token looks its experts up, and more are sorted into segments. */
+Test(gradients, go_through_experts_and_their_router) {
+    static const char *const cases[][2] = {
+        {"mixtral", "--precision fp32 --tolerance 1e-4"},
+        {"mixtral", "--dim sequence=9 --chip ascend910a --recompute"},
+        {"deepseek_v3", "--dim batch=2 --dim sequence=19 --precision fp32 --tolerance 1e-4"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        shell_ok(VERIFY "--check '%s' %s",
+                 sandbox_shared_path(sandbox_printf("llm/tiny/%s", cases[i][0])), cases[i][1]);
+}
+
 Test(gradients, of_whole_models) {
     static const char *const models[][2] = {
         {"models/runnable/resnet_narrow/model.onnx", "--dim batch=2"},

@@ -94,7 +94,7 @@ static void fit_operands(Insn *insn) {
             operand[ND2NZ_GROUP_STRIDE] * round_up(operand[ND2NZ_COLUMNS], c0);
     } else if (load_square_fractals(insn) == 2) {
         operand[LOAD2D_DST_GAP] = operand[LOAD2D_FRACTAL_GAP] + between(1, 3);
-    } else if (insn->opcode == OP_IMG2COL_CBUF_TO_CA) {
+    } else if (isa_is_img2col(insn->opcode)) {
         operand[IMG2COL_K_START] *= BLOCK_BYTES / dtype_bytes(insn->type);
     } else if (isa_is_fixpipe_move(insn->opcode)) {
         operand[FIXPIPE_SHARE] = 0;

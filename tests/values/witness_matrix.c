@@ -122,7 +122,7 @@ static void load_squares(const int64_t *x, int size, const uint8_t *src, uint8_t
     }
 }
 
-static void img2col(const int64_t *x, int size, const uint8_t *src, uint8_t *dst) {
+static void img2col(Opcode opcode, const int64_t *x, int size, const uint8_t *src, uint8_t *dst) {
     int64_t c0 = 32 / size;
     int64_t k1 = ceil_div(x[IMG2COL_K_EXTENT], c0);
     int64_t height = x[IMG2COL_HEIGHT];
@@ -131,8 +131,14 @@ static void img2col(const int64_t *x, int size, const uint8_t *src, uint8_t *dst
     while (across * x[IMG2COL_STRIDE_W] + (x[IMG2COL_FILTER_W] - 1) * x[IMG2COL_DILATION_W] <
            x[IMG2COL_PAD_LEFT] + width + x[IMG2COL_PAD_RIGHT])
         across++;
-    for (int64_t m = 0; m < round_up(x[IMG2COL_M_EXTENT], 16) && across > 0; m++) {
-        for (int64_t k = 0; k < k1 * c0; k++) {
+    bool is_plain = opcode == OP_IMG2COL_CBUF_TO_CA;
+    int64_t pixels = round_up(x[IMG2COL_M_EXTENT], is_plain ? 16 : c0);
+    int64_t columns = round_up(x[IMG2COL_K_EXTENT], is_plain ? c0 : 16);
+    for (int64_t m = 0; m < pixels && across > 0; m++) {
+        for (int64_t k = 0; k < columns; k++) {
+            int64_t place = is_plain                          ? zz(m, k, k1, c0)
+                            : opcode == OP_IMG2COL_CBUF_TO_CB ? nz(m, k, columns / 16, c0)
+                                                              : zz(k, m, pixels / c0, c0);
             int64_t pixel = x[IMG2COL_M_START] + m;
             int64_t tap = (x[IMG2COL_K_START] + k) / c0;
             int64_t kw = tap % x[IMG2COL_FILTER_W];
@@ -143,10 +149,10 @@ static void img2col(const int64_t *x, int size, const uint8_t *src, uint8_t *dst
             int64_t w = pixel % across * x[IMG2COL_STRIDE_W] + kw * x[IMG2COL_DILATION_W] -
                         x[IMG2COL_PAD_LEFT];
             bool inside = m < x[IMG2COL_M_EXTENT] && h >= 0 && h < height && w >= 0 && w < width;
-            move(dst, zz(m, k, k1, c0), inside ? src : NULL,
+            move(dst, place, inside && k < k1 * c0 ? src : NULL,
                  ((c1 * height + h) * width + w) * c0 + k % c0, size);
-            if (!inside)
-                memset(dst + zz(m, k, k1, c0) * size, (uint8_t)x[IMG2COL_PAD_VALUE], (size_t)size);
+            if (!inside && k < k1 * c0)
+                memset(dst + place * size, (uint8_t)x[IMG2COL_PAD_VALUE], (size_t)size);
         }
     }
 }
@@ -301,7 +307,9 @@ void witness_matrix(const Insn *insn, const State *in, State *out) {
         load_squares(x, size, src, dst);
         break;
     case OP_IMG2COL_CBUF_TO_CA:
-        img2col(x, size, src, dst);
+    case OP_IMG2COL_CBUF_TO_CB:
+    case OP_IMG2COL_CBUF_TO_CA_TRANSPOSE:
+        img2col(insn->opcode, x, size, src, dst);
         break;
     case OP_MAD:
         mad(insn, in, dst);

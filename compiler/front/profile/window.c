@@ -265,6 +265,8 @@ Expr *translate_filter_gradient(Translation *t) {
     Expr *weights = row_activation(t, filter.type, shape);
     Expr *y = row_call(t, "Conv", s.strides, s.pads, s.dilations, row_operand(t, x),
                        row_cast(t, weights, filter.type, x.type));
+    /* The kernel's own layout has the same blocks as FRACTAL_Z, in another order. */
+    t->result_layout = x.layout;
     return row_call(t, "Backward", y, row_operand(t, dy), weights);
 }
 

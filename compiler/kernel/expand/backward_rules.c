@@ -226,6 +226,38 @@ static Prim *of_matmul(Tape *t, const Prim *prim, int operand, Prim *dy) {
     return sum_to(g, product, &product->shape, &x->shape);
 }
 
+static Prim *of_grouped_rows(Tape *t, const Prim *prim, Prim *dy) {
+    PrimGraph *g = t->g;
+    Prim *table = tape_operand(t, prim, 2);
+    Prim *rows = prim_matmul_ragged(g, dy, derivative_flip(g, tape_operand(t, prim, 1)), table,
+                                    prim->groups);
+    if (prim->has_spare_rows) {
+        /* The table ends with the count of the rows that the product writes. */
+        Prim *end = as_floats(g, prim_slice(g, table, 0, table->shape.dim[0] - 1, 1, 1));
+        rows = where(g, less(g, prim_iota(g, DTYPE_F32, &rows->shape, 1), end), rows);
+    }
+    return sum_to(g, rows, &rows->shape, &prim->inputs.items[0]->shape);
+}
+
+/* The gradient of a transposed stack is made in the order of its source. */
+static Prim *of_stack(Tape *t, const Prim *prim, Prim *dy) {
+    PrimGraph *g = t->g;
+    const Prim *stack = prim->inputs.items[1];
+    Prim *operands[] = {tape_operand(t, prim, 0), dy};
+    for (int i = 0; i < COUNT_OF(operands); i++) {
+        Shape whole = dy->shape;
+        int64_t columns = whole.dim[whole.rank - 1] = shape_from_end(&operands[i]->shape, 1);
+        Shape batch = {
+            3, {shape_extent(&whole, 0, whole.rank - 2), shape_from_end(&whole, 2), columns}};
+        operands[i] = prim_reshape(g, prim_expand(g, operands[i], &whole), &batch);
+    }
+    bool turns = prim_swaps_last_axes(stack);
+    Prim *sums =
+        prim_correlate_grouped(g, operands[turns], operands[!turns], tape_operand(t, prim, 2),
+                               stack->shape.dim[0], prim->groups);
+    return turns ? derivative_flip(g, sums) : sums;
+}
+
 /* ---- Indices ---- */
 
 /* Adds each row of [outer, count, inner] to the row that the list names, in a table of zeros. */
@@ -310,7 +342,7 @@ static Prim *of_whole(Tape *t, Prim *prim, int operand, Prim *dy) {
     switch (prim->kind) {
     case PRIM_MATMUL:
         if (prim_is_grouped(prim))
-            break;
+            return (operand == 0 ? of_grouped_rows : of_stack)(t, prim, dy);
         return of_matmul(t, prim, operand, dy);
     case PRIM_CONV:
     case PRIM_WINDOW:

@@ -20,8 +20,9 @@ static bool is_repeated(const Tape *t, const Prim *prim) {
     return is_fused;
 }
 
+/* A routing table has a stand-in, which is for the one tensor that holds it. */
 static bool can_recompute(const Prim *prim) {
-    return prim->kind >= PRIM_MAP && prim->kind <= PRIM_ACCUMULATE;
+    return !prim->stand_in && prim->kind >= PRIM_MAP && prim->kind <= PRIM_ACCUMULATE;
 }
 
 /* ---- Checkpoints ---- */
@@ -106,7 +107,7 @@ void tape_choose_sources(Tape *t, bool has_checkpoints) {
         const Attention *attention = t->uses.attention[id];
         if (attention && attention->result != prim && can_recompute(prim))
             t->source[id] = VALUE_RECOMPUTED;
-        else if (is_repeated(t, prim))
+        else if (can_recompute(prim) && is_repeated(t, prim))
             t->source[id] = VALUE_REPEATED;
     }
     if (has_checkpoints)

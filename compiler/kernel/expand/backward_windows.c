@@ -1,18 +1,13 @@
 /* The gradients of convolutions and pools.
  *
- * The image's gradient is a transposed convolution. The filters' gradient is a product of the
- * result's gradient with the image's patches. The cube writes those patches out itself, by
- * convolving with filters that each pick one tap of one channel, since img2col reaches only L0A. */
+ * The image's gradient is a transposed convolution. The filters' gradient is a correlation of the
+ * result's gradient with the image, which is a primitive of its own. */
 #include "compiler/kernel/expand/backward.h"
+#include "compiler/kernel/expand/methods.h"
 #include "compiler/kernel/expand/sliding.h"
 #include "isa/isa.h"
 
 #include <math.h>
-
-enum {
-    /* The picking filters of one group are a square matrix of at most this side. */
-    MOST_PICKS = 1024
-};
 
 static int64_t groups_of(const Prim *prim) {
     return prim->kind == PRIM_CONV ? prim->groups : prim->inputs.items[0]->shape.dim[1];
@@ -195,96 +190,66 @@ Prim *derivative_of_image(Tape *t, Prim *prim, Prim *dy) {
 
 /* ---- The filters' gradient ---- */
 
-/* What one tap of each window sees. `x` has its padding. */
-static Prim *seen_by_tap(PrimGraph *g, const Prim *prim, Prim *x, int64_t tap) {
-    const Window *window = &prim->window;
-    const int64_t place[] = {tap / window->size[1], tap % window->size[1]};
-    for (int side = 0; side < 2; side++) {
-        int axis = FIRST_SPATIAL_AXIS + side;
-        x = prim_slice(g, x, axis, place[side] * window->dilation[side], prim->shape.dim[axis],
-                       window->stride[side]);
+static Prim *channels_last(PrimGraph *g, Prim *x) {
+    return prim_transpose(g, x, (int[]){0, 2, 3, 1});
+}
+
+Prim *correlate_by_patches(PrimGraph *g, const Prim *correlation, Prim *slopes, Prim *image) {
+    const Window *window = &correlation->window;
+    const int64_t *dim = slopes->shape.dim;
+    int64_t groups = correlation->groups;
+    int64_t pixels = dim[0] * dim[2] * dim[3];
+    for (int side = 0; side < 2; side++)
+        image = arrange_pad(g, image, FIRST_SPATIAL_AXIS + side, window->pad_before[side],
+                            window->pad_after[side], number(g, image, 0));
+    int64_t taps = taps_of(window);
+    Prim **seen = arena_array(g->arena, Prim *, taps);
+    for (int64_t tap = 0; tap < taps; tap++) {
+        const int64_t place[] = {tap / window->size[1], tap % window->size[1]};
+        Prim *x = image;
+        for (int side = 0; side < 2; side++)
+            x = prim_slice(g, x, FIRST_SPATIAL_AXIS + side, place[side] * window->dilation[side],
+                           dim[FIRST_SPATIAL_AXIS + side], window->stride[side]);
+        seen[tap] = prim_reshape(g, channels_last(g, x),
+                                 &(Shape){3, {pixels, groups, correlation->shape.dim[1]}});
     }
-    return x;
+    Prim *patches = arrange_swapped(g, prim_concat(g, seen, (int)taps, 2), 0, 1);
+    Prim *rows = arrange_permuted(g, channels_last(g, slopes),
+                                  (Shape){3, {pixels, groups, dim[1] / groups}}, (int[]){1, 2, 0});
+    Shape by_tap = {4, {dim[1], window->size[0], window->size[1], correlation->shape.dim[1]}};
+    return arrange_permuted(g, prim_matmul(g, rows, patches), by_tap, (int[]){0, 3, 1, 2});
 }
 
-/* Identity matrices for so many groups of channels, as filters. They stay a recipe. */
-static Prim *picking_filters(PrimGraph *g, DType type, const Window *window, int64_t groups,
-                             int64_t channels) {
-    int64_t picks = channels * taps_of(window);
-    Shape square = {2, {picks, picks}};
-    Prim *places[] = {prim_iota(g, DTYPE_I32, &square, 0), prim_iota(g, DTYPE_I32, &square, 1)};
-    Prim *eye = prim_cast(
-        g, prim_by_host(g, hostop_make(OP_Equal, PRIM_OPSET), places, 2, DTYPE_BOOL, &square),
-        type);
-    Shape all = {3, {groups, picks, picks}};
-    Prim *operands[] = {eye, prim_ints(g, all.dim, all.rank)};
-    Prim *filters = prim_by_host(g, hostop_make(OP_Expand, PRIM_OPSET), operands, 2, type, &all);
-    return prim_reshape(g, filters,
-                        &(Shape){4, {groups * picks, channels, window->size[0], window->size[1]}});
+/* Of the sums of `merged` groups' filters with all their channels, keeps each group's own. */
+static Prim *own_channels(PrimGraph *g, Prim *sums, int64_t merged, const Shape *filters,
+                          int64_t in_group) {
+    int64_t count = sums->shape.dim[0];
+    Shape squares = {
+        5, {count / in_group / merged, merged, in_group, merged, shape_extent(filters, 1, 4)}};
+    Prim *is_own =
+        equal(g, prim_iota(g, DTYPE_F32, &squares, 1), prim_iota(g, DTYPE_F32, &squares, 3));
+    Prim *all = as_floats(g, prim_reshape(g, sums, &squares));
+    Prim *own = prim_reduce(g, REDUCE_SUM, prim_select(g, is_own, all, number(g, all, 0)), 1U << 3);
+    Shape padded = *filters;
+    padded.dim[0] = count;
+    own = prim_reshape(g, prim_cast(g, own, sums->type), &padded);
+    return prim_slice(g, own, 0, 0, filters->dim[0], 1);
 }
 
-/* [images, channels x taps, height, width], with the result's height and width. */
-static Prim *patches_of(Tape *t, const Prim *prim, Prim *x) {
-    const Window *window = &prim->window;
-    if (taps_of(window) == 1)
-        return seen_by_tap(t->g, prim, x, 0);
-    int64_t channels = x->shape.dim[1];
-    int64_t in_group = channels <= FRACTAL_ROWS ? channels : gcd_i64(channels, FRACTAL_ROWS);
-    in_group = in_group * taps_of(window) <= MOST_PICKS ? in_group : 1;
-    Prim *filters = picking_filters(t->g, x->type, window, channels / in_group, in_group);
-    Prim *patches = prim_conv(t->g, x, filters, window, channels / in_group);
-    patches->macs = 0;
-    return tape_narrow(t, patches);
-}
-
-/* [images, groups, rows, pixels], or with the images joined to the pixels [groups, rows, all]. */
-static Prim *as_matrices(PrimGraph *g, Prim *x, int64_t groups, bool joins_images) {
-    const int64_t *dim = x->shape.dim;
-    if (!joins_images)
-        return prim_reshape(g, x, &(Shape){4, {dim[0], groups, dim[1] / groups, dim[2] * dim[3]}});
-    Shape rows = {3, {dim[0] * dim[2] * dim[3], groups, dim[1] / groups}};
-    return arrange_permuted(g, prim_transpose(g, x, (int[]){0, 2, 3, 1}), rows, (int[]){1, 2, 0});
-}
-
-/* One product for each image reads its operands as they lie, but leaves float32 sums to add up.
- * One product for all images needs a copy of both operands, or two copies on a chip that cannot
- * load rows. The fewer bytes win. */
-static Prim *filters_on_cube(Tape *t, const Prim *prim, Prim *x, Prim *dy) {
+/* As in the forward pass, narrow groups are merged until they fill the cube's fractals. */
+Prim *derivative_of_filters(Tape *t, Prim *prim, Prim *dy) {
     PrimGraph *g = t->g;
     const Shape *filters = &prim->inputs.items[1]->shape;
-    Prim *patches = patches_of(t, prim, x);
-    int64_t pixels = shape_extent(&dy->shape, FIRST_SPATIAL_AXIS, dy->shape.rank);
-    int64_t copied = pixels * (dy->shape.dim[1] + patches->shape.dim[1]);
-    bool joins = dy->shape.dim[0] > 1 &&
-                 2 * shape_elements(filters) > copied * (t->e->chip->has_nd2nz ? 1 : 2);
-    Prim *sums = prim_matmul(g, as_matrices(g, dy, prim->groups, joins),
-                             derivative_flip(g, as_matrices(g, patches, prim->groups, joins)));
-    if (!joins && dy->shape.dim[0] > 1)
-        sums = prim_cast(g, prim_reduce(g, REDUCE_SUM, as_floats(g, sums), 1U), dy->type);
-    return prim_reshape(g, sums, filters);
-}
-
-/* A depthwise filter has one sum for each tap, which the vector unit takes. */
-static Prim *filters_on_vector(Tape *t, const Prim *prim, Prim *x, Prim *dy) {
-    static const unsigned all_but_channels = 1U << 0 | 1U << 2 | 1U << 3;
-    PrimGraph *g = t->g;
-    const Window *window = &prim->window;
-    for (int side = 0; side < 2; side++)
-        x = arrange_pad(g, x, FIRST_SPATIAL_AXIS + side, window->pad_before[side],
-                        window->pad_after[side], number(g, x, 0));
-    x = arrange_repeat(g, tape_narrow(t, x), 1, dy->shape.dim[1] / x->shape.dim[1]);
-    int64_t taps = taps_of(window);
-    Prim **sums = arena_array(g->arena, Prim *, taps);
-    for (int64_t tap = 0; tap < taps; tap++) {
-        Prim *terms = mul(g, as_floats(g, dy), as_floats(g, seen_by_tap(g, prim, x, tap)));
-        sums[tap] = prim_reduce(g, REDUCE_SUM, terms, all_but_channels);
-        sums[tap]->macs = prim->macs / taps;
-    }
-    Prim *by_tap = prim_cast(g, prim_concat(g, sums, (int)taps, 0), dy->type);
-    return prim_reshape(g, arrange_swapped(g, by_tap, 0, 1), &prim->inputs.items[1]->shape);
-}
-
-Prim *derivative_of_filters(Tape *t, Prim *prim, Prim *dy) {
-    Prim *x = tape_operand(t, prim, 0);
-    return (prim->kind == PRIM_CONV ? filters_on_cube : filters_on_vector)(t, prim, x, dy);
+    int64_t groups = groups_of(prim);
+    const int64_t widths[] = {filters->dim[0] / groups, filters->dim[1]};
+    int64_t merged =
+        min_i64(FRACTAL_ROWS / gcd_i64(gcd_i64(widths[0], widths[1]), FRACTAL_ROWS), groups);
+    int64_t missing = round_up(groups, merged) - groups;
+    Prim *operands[] = {dy, tape_operand(t, prim, 0)};
+    for (int i = 0; i < COUNT_OF(operands); i++)
+        operands[i] = arrange_pad(g, operands[i], 1, 0, missing * widths[i], number(g, dy, 0));
+    Prim *sums =
+        prim_correlate(g, operands[0], operands[1], &prim->window, ceil_div(groups, merged));
+    sums->macs = prim->macs;
+    return merged > 1 ? own_channels(g, sums, merged, filters, widths[0]) : sums;
 }

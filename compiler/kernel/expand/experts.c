@@ -294,6 +294,7 @@ static Prim *sorted_product(const Expansion *e, Dispatch *d, Prim *a, Prim *stac
     rows = rows ? rows : gather_sorted(d, a, *shape);
     Prim *sums = prim_matmul_ragged(g, rows, stack, d->segments, d->shape.segment_rows);
     sums->is_sparse = e->node->has_sparse_weights;
+    sums->has_spare_rows = d->shape.held < d->shape.experts;
     /* The sums of 8-bit operands are not yet scaled. */
     named_after(g, sums, expand_output(e)->name,
                 expand_output(e)->is_wide || dtype_bytes(a->type) == 1);

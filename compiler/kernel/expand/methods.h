@@ -38,6 +38,11 @@ enum {
 Prim *resample_by_taps(PrimGraph *g, Prim *x, int axis, Prim *positions, Prim *weights);
 Prim *resample_by_product(PrimGraph *g, Prim *x, int axis, Prim *positions, Prim *weights);
 
+/* backward_windows.c: a prim_correlate as a product with a copy of the image's patches. */
+Prim *correlate_by_patches(PrimGraph *g, const Prim *correlation, Prim *slopes, Prim *image);
+/* oversized.c: whether img2col's fields can hold one side of a window. */
+bool window_fits_img2col(const Window *window, int side);
+
 /* digits.c: float activations as int8 or int4 digits, which the cube can multiply by narrow
  * weights. */
 typedef struct {

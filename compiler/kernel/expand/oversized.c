@@ -2,6 +2,7 @@
  * for the core's buffers. A convolution's stride is first moved into its channels (space to depth).
  * Failing that, the taps are halved recursively, and the partial results are combined. */
 #include "compiler/kernel/expand/arrange.h"
+#include "compiler/kernel/expand/methods.h"
 #include "compiler/kernel/expand/sliding.h"
 #include "isa/table.h"
 
@@ -55,7 +56,7 @@ static bool fits_core(const WindowOp *w) {
     return fractals * FRACTAL_BYTES <= (double)chip->l1_size;
 }
 
-static bool fits_img2col(const Window *window, int side) {
+bool window_fits_img2col(const Window *window, int side) {
     return window->size[side] <= isa_operand_limit(OP_IMG2COL_CBUF_TO_CA, IMG2COL_FILTER_H) &&
            window->stride[side] <= isa_operand_limit(OP_IMG2COL_CBUF_TO_CA, IMG2COL_STRIDE_H) &&
            window->dilation[side] <= isa_operand_limit(OP_IMG2COL_CBUF_TO_CA, IMG2COL_DILATION_H);
@@ -64,7 +65,7 @@ static bool fits_img2col(const Window *window, int side) {
 static int side_to_shrink(const WindowOp *w) {
     const Window *window = &w->window;
     for (int side = 0; side < 2; side++) {
-        if (is_on_cube(w) && !fits_img2col(window, side))
+        if (is_on_cube(w) && !window_fits_img2col(window, side))
             return side;
     }
     if (fits_core(w))

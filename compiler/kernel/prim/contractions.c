@@ -102,6 +102,25 @@ Prim *prim_conv(PrimGraph *g, Prim *x, Prim *weights, const Window *window, int6
     return macs_per_result > 0 ? prim : prim_splat(g, prim->type, &prim->shape, 0);
 }
 
+Prim *prim_correlate(PrimGraph *g, Prim *slopes, Prim *image, const Window *window,
+                     int64_t groups) {
+    Shape shape = {
+        4, {slopes->shape.dim[1], image->shape.dim[1] / groups, window->size[0], window->size[1]}};
+    Prim *prim = prim_new(g, PRIM_CORRELATE, image->type, &shape, (Prim *[]){slopes, image}, 2);
+    prim->window = *window;
+    prim->groups = groups;
+    return prim;
+}
+
+Prim *prim_correlate_grouped(PrimGraph *g, Prim *left, Prim *right, Prim *table, int64_t matrices,
+                             int64_t most_rows) {
+    Shape shape = {3, {matrices, left->shape.dim[2], right->shape.dim[2]}};
+    Prim *prim = prim_new(g, PRIM_CORRELATE, left->type, &shape, (Prim *[]){left, right, table}, 3);
+    prim->groups = most_rows;
+    prim->macs = shape_elements(&left->shape) * right->shape.dim[2];
+    return prim;
+}
+
 Prim *prim_resample(PrimGraph *g, Prim *x, int axis, Prim *positions, Prim *weights) {
     Shape shape = x->shape;
     shape.dim[axis] = positions->shape.dim[1];

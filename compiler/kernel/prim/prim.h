@@ -19,6 +19,7 @@ typedef enum {
     PRIM_CONV,
     PRIM_WINDOW,
     PRIM_RESAMPLE,
+    PRIM_CORRELATE,
     /* copy: all but the last are only strides until something needs the data moved */
     PRIM_RESHAPE,
     PRIM_TRANSPOSE,
@@ -119,12 +120,13 @@ struct Prim {
     /* Of a convolution; or of a gather or a scatter, as prim_gather_within says. For a ragged
      * product, it is the most rows in a segment. */
     int64_t groups;
-    int64_t macs;      /* of a product or a convolution, without padding */
-    DType packed_type; /* if not DTYPE_NONE, each byte of a product's operands packs several of
-                          these */
-    int axis;          /* of a resample, concat, gather or scatter */
-    bool is_sparse;    /* a product's right operand has at most two non-zeros in four along K */
-    bool is_unique;    /* no two of a scatter's indices are equal */
+    int64_t macs;        /* of a product or a convolution, without padding */
+    DType packed_type;   /* if not DTYPE_NONE, each byte of a product's operands packs several of
+                            these */
+    int axis;            /* of a resample, concat, gather or scatter */
+    bool is_sparse;      /* a product's right operand has at most two non-zeros in four along K */
+    bool has_spare_rows; /* a ragged product's segments may end before its rows do */
+    bool is_unique;      /* no two of a scatter's indices are equal */
     bool is_reversed; /* a sort or its extremes take the least first, and a scan starts from the end
                        */
     bool is_exclusive; /* a scan's result leaves out the element in its own place */
@@ -187,6 +189,13 @@ Prim *prim_matmul_ragged(PrimGraph *g, Prim *a, Prim *stack, Prim *segments, int
  * extents round down. Depthwise convolutions become windows here. The last group may lack some
  * channels, which count as zeros, and filters that are only the padding of the last block. */
 Prim *prim_conv(PrimGraph *g, Prim *x, Prim *weights, const Window *window, int64_t groups);
+/* The gradient of a convolution's filters, from that of its result and from its image. Each group
+ * has multiples of 16 channels and filters, unless it is the only one. */
+Prim *prim_correlate(PrimGraph *g, Prim *slopes, Prim *image, const Window *window, int64_t groups);
+/* The gradient of a grouped product's stack. Each of its `matrices` is the sum of transposed `left`
+ * times `right`, both [batch, rows, columns], over the rows that the product's table gives it. */
+Prim *prim_correlate_grouped(PrimGraph *g, Prim *left, Prim *right, Prim *table, int64_t matrices,
+                             int64_t most_rows);
 /* The sum or maximum of each window of [N, C, H, W]; padding counts as the identity. */
 Prim *prim_pool(PrimGraph *g, ReduceOp op, Prim *x, const Window *window);
 /* Each output along `axis` is a weighted sum of a few elements of that axis, its taps. `positions`

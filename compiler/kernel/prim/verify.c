@@ -21,6 +21,8 @@ static bool has_right_inputs(const Prim *prim) {
         if (input ? input->id >= prim->id : prim->kind != PRIM_HOST)
             return false;
     }
+    if (prim->kind == PRIM_CORRELATE)
+        return count == 2 || count == 3;
     if (prim->kind == PRIM_WINDOW || prim->kind == PRIM_CONCAT)
         return count > 0;
     return prim->kind == PRIM_HOST || prim_is_grouped(prim) ||
@@ -82,6 +84,18 @@ static int64_t extent_of(const Prim *prim, int axis) {
     }
 }
 
+static bool correlates(const Prim *prim, const Shape *left, const Shape *right) {
+    const int64_t *dim = prim->shape.dim;
+    int rank = prim->inputs.count == 2 ? 4 : 3;
+    if (prim->shape.rank != rank || left->rank != rank || right->rank != rank ||
+        left->dim[0] != right->dim[0])
+        return false;
+    if (rank == 3)
+        return left->dim[1] == right->dim[1] && dim[1] == left->dim[2] && dim[2] == right->dim[2];
+    return dim[0] == left->dim[1] && dim[1] * prim->groups == right->dim[1] &&
+           dim[2] == prim->window.size[0] && dim[3] == prim->window.size[1];
+}
+
 static bool has_right_shape(const Prim *prim) {
     if (prim->kind == PRIM_CONSTANT)
         return prim->constant && shape_equal(&prim->constant->shape, &prim->shape);
@@ -92,6 +106,8 @@ static bool has_right_shape(const Prim *prim) {
         return input->kind == PRIM_HOST && prim->result >= 0 && prim->result < input->result;
     if (prim->kind == PRIM_MAP || prim->kind == PRIM_EXPAND)
         return broadcasts_to(prim, prim->kind == PRIM_MAP ? (Shape){0} : prim->shape);
+    if (prim->kind == PRIM_CORRELATE)
+        return correlates(prim, &input->shape, &prim->inputs.items[1]->shape);
     Shape product;
     if (prim_is_grouped(prim))
         return prim_grouped_shape(prim, &product) && shape_equal(&product, &prim->shape);

@@ -33,6 +33,7 @@ static const KindRow kinds[] = {
     [PROBLEM_SCAN] = {FAMILY_ROWS, sizeof(ScanProblem), 1, 2},
     [PROBLEM_PRELOAD] = {FAMILY_CUBE, sizeof(PreloadProblem), 1, 2},
     [PROBLEM_ATTENTION_GRADIENT] = {FAMILY_ATTENTION, sizeof(GradientProblem), 1},
+    [PROBLEM_CORRELATION] = {FAMILY_CUBE, sizeof(CubeProblem), 1},
 };
 
 Family problem_family(ProblemKind kind) {

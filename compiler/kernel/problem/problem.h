@@ -23,6 +23,7 @@ typedef enum {
     PROBLEM_SCAN,
     PROBLEM_PRELOAD,
     PROBLEM_ATTENTION_GRADIENT, /* a GradientProblem */
+    PROBLEM_CORRELATION,        /* a CubeProblem; see propose/correlation.c */
     PROBLEM_KINDS,
 } ProblemKind;
 

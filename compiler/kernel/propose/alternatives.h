@@ -24,6 +24,7 @@ typedef enum {
     SCOPE_EXTREME,
     SCOPE_SCAN,
     SCOPE_RESAMPLE,
+    SCOPE_CORRELATION,
     SCOPE_CONCAT, /* with any frames inside it; see frame.c */
 } Scope;
 

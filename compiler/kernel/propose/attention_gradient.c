@@ -157,7 +157,7 @@ static bool place_result(GradientPlanner *f, const Prim *prim, GradientProduct *
                          Placement *place) {
     Planner *p = f->p;
     Layout layout = layout_row_major(prim->shape.rank);
-    layout.padding = p->chip->path_l0c_to_gm > 0 ? 0 : block_elements(DTYPE_F32);
+    layout.padding = route_is_direct(p->chip, SPACE_L0C, SPACE_GM) ? 0 : block_elements(DTYPE_F32);
     Target natural = target_with_layout(layout, &prim->shape, DTYPE_F32);
     Target target;
     if ((layout.padding > 0 && sum->features % layout.padding != 0) ||
@@ -168,10 +168,8 @@ static bool place_result(GradientPlanner *f, const Prim *prim, GradientProduct *
         return refuse_form(f, "its results do not suit one kernel");
     target_allocate(p, prim, &target);
     *place = target.place;
-    Target all = target_dense(&(Shape){1, {target.span}}, DTYPE_F32);
-    all.place.tensor = place->tensor;
     vec_push(&p->state->rivals, &f->launch.results, (LaunchResult){prim, *place});
-    return propose_fill(p, DTYPE_F32, 0, &all, "MemSet");
+    return propose_clearing(p, &target);
 }
 
 static bool pass_sums(GradientPlanner *f, const VectorWork *work) {
@@ -222,7 +220,7 @@ static bool begin_problem(GradientPlanner *f) {
         if (storage_of_operands(p, prim) != problem->type || !can_sum(p->chip, problem->type))
             return refuse_form(f, "its products do not share a type that the cube can transpose");
     }
-    if (p->chip->lacks_atomic_add & DTYPE_BIT(DTYPE_F32))
+    if (!isa_has_atomic(p->chip, ATOMIC_ADD, DTYPE_F32))
         return refuse_form(f, "the chip cannot add float32 atomically");
     problem->batch_rank = f->frame.rank - 2;
     for (int d = 0; d < problem->batch_rank; d++)

@@ -36,6 +36,8 @@ bool contraction_operands(Planner *p, const Prim *prim, bool folds_batch, Contra
 
 /* grouped.c: once the other operands are placed, places the table and completes the problem. */
 bool contraction_group(Planner *p, Contraction *c);
+/* Restates a problem of all the rows as one of segments. */
+void contraction_make_ragged(CubeProblem *problem, const Placement *table, int64_t most_rows);
 /* Adds the table to the kernel's arguments, which so far end before the epilogue's. */
 void contraction_pass_table(Planner *p, const Contraction *c, Task *task);
 

@@ -130,6 +130,12 @@ bool propose_fill(Planner *p, DType type, double value, Target *target, const ch
     return propose_copy(p, prim_splat(&g, type, &target->place.view.shape, value), target, op);
 }
 
+bool propose_clearing(Planner *p, const Target *target) {
+    Target all = target_dense(&(Shape){1, {target->span}}, target->place.storage);
+    all.place.tensor = target->place.tensor;
+    return propose_fill(p, target->place.storage, 0, &all, "MemSet");
+}
+
 /* ---- Concatenations ---- */
 
 static const View *blocked_example(Planner *p, const Prim *concat) {

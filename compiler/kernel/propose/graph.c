@@ -87,6 +87,8 @@ static bool propose_prim(Planner *p, const Prim *prim) {
     switch (prim->kind) {
     case PRIM_RESAMPLE:
         return propose_cheapest(p, SCOPE_RESAMPLE, &match);
+    case PRIM_CORRELATE:
+        return propose_cheapest(p, SCOPE_CORRELATION, &match);
     case PRIM_CONCAT:
         return frame_waits(p, prim) || propose_cheapest(p, SCOPE_CONCAT, &match);
     case PRIM_SCATTER:

@@ -19,13 +19,12 @@ static int64_t count_choices(const Contraction *c) {
 }
 
 /* The segments stand as a batch of full matrices. The kernel never steps by these strides. */
-static void make_ragged(Contraction *c) {
-    CubeProblem *problem = &c->problem;
+void contraction_make_ragged(CubeProblem *problem, const Placement *table, int64_t most_rows) {
     Grouping *grouping = &problem->grouping;
-    int64_t entries = shape_elements(&c->table.view.shape);
+    int64_t entries = shape_elements(&table->view.shape);
     grouping->most_segments = (entries - segments_length(0)) / SEGMENT_ENTRIES;
     grouping->rows = problem->m;
-    problem->m = c->prim->groups;
+    problem->m = most_rows;
     problem->batch[0] = max_i64(expected_matrices(grouping->rows, grouping->matrices),
                                 ceil_div(grouping->rows, problem->m));
     problem->a.batch_stride[0] = problem->m * problem->k;
@@ -45,7 +44,7 @@ bool contraction_group(Planner *p, Contraction *c) {
     problem->grouping = (Grouping){c->prim->inputs.items[CUBE_B]->shape.dim[0],
                                    problem->b.batch_stride[0], c->table.view.stride[0]};
     if (c->prim->groups > 0) {
-        make_ragged(c);
+        contraction_make_ragged(problem, &c->table, c->prim->groups);
         problem->grouping.bypasses_l2 = crowds_l2(p, problem);
     }
     /* To the estimates, each matrix of the batch has a B of its own. */

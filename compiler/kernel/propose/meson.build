@@ -9,6 +9,7 @@ sources += files(
   'contraction_variants.c',
   'control.c',
   'copy.c',
+  'correlation.c',
   'digits.c',
   'directives.c',
   'domain.c',

@@ -353,6 +353,8 @@ bool propose_control(Planner *p, const Prim *prim);
 bool propose_copy(Planner *p, const Prim *prim, Target *target, const char *op);
 /* The same for one number of this type, in every element. */
 bool propose_fill(Planner *p, DType type, double value, Target *target, const char *op);
+/* Fills all the memory of an allocated target with zeros, for a kernel that will add to it. */
+bool propose_clearing(Planner *p, const Target *target);
 /* Obeys the layout and memory hints of a definitions file, for a prim that has been planned. */
 bool propose_hints(Planner *p, const Prim *prim);
 /* If the input is a cache that the model extends, moves it into the output that will hold both. */

@@ -84,7 +84,7 @@ static void choose_for_prims(Planner *p) {
         for (int i = 0; i < p->fusion.consumers[id].count; i++) {
             const Prim *consumer = p->fusion.consumers[id].items[i];
             is_usual |= prim_is_contraction(consumer) || consumer->kind == PRIM_WINDOW ||
-                        consumer->kind == PRIM_RESAMPLE ||
+                        consumer->kind == PRIM_RESAMPLE || consumer->kind == PRIM_CORRELATE ||
                         ((prim_only_moves(consumer) || prim_has_positions(consumer)) &&
                          p->storage[consumer->id] == usual);
         }

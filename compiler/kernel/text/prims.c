@@ -10,10 +10,10 @@
 #include "compiler/kernel/text/text.h"
 
 static const char *const kind_words[] = {
-    "input",     "constant",      "map",     "reduce",     "matmul", "conv",
-    "window",    "resample",      "reshape", "transpose",  "slice",  "expand",
-    "concat",    "gather",        "scatter", "accumulate", "sort",   "extremes",
-    "positions", "first_extreme", "scan",    "aicpu",      "result", NULL};
+    "input",    "constant",  "map",        "reduce",    "matmul",   "conv",      "window",
+    "resample", "correlate", "reshape",    "transpose", "slice",    "expand",    "concat",
+    "gather",   "scatter",   "accumulate", "sort",      "extremes", "positions", "first_extreme",
+    "scan",     "aicpu",     "result",     NULL};
 
 /* The members that share their room go between these. */
 #define FIRST_MEMBERS                                                                              \
@@ -27,7 +27,7 @@ static const char *const kind_words[] = {
         MEMBER(Prim, axis, &as_integer), INTEGERS(Prim, result, ends_kernel, is_wide),             \
         MEMBER(Prim, slice, &as_integer),                                                          \
         INTEGERS(Prim, is_unique, is_reversed, is_exclusive, is_join),                             \
-        INTEGERS(Prim, is_sparse, has_attention_size)
+        INTEGERS(Prim, is_sparse, has_attention_size, has_spare_rows)
 
 static const Member *members_of(PrimKind kind) {
     static const Member of_slice[] = {FIRST_MEMBERS,

@@ -261,8 +261,9 @@ const char *const problem_words[PROBLEM_KINDS + 1] = {"vector",
                                                       "sort",
                                                       "scan",
                                                       "preload",
-                                                      "attention_gradient"};
+                                                      "attention_gradient",
+                                                      "correlation"};
 const Member *const problem_members[PROBLEM_KINDS] = {
-    vector_members,  cube_members,    chain_members,   attention_members, index_members,
-    scatter_members, stack_members,   element_members, element_members,   sort_members,
-    scan_members,    preload_members, gradient_members};
+    vector_members,  cube_members,    chain_members,    attention_members, index_members,
+    scatter_members, stack_members,   element_members,  element_members,   sort_members,
+    scan_members,    preload_members, gradient_members, cube_members};

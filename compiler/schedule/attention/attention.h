@@ -75,9 +75,6 @@ bool attention_steps(const Chip *chip, const AttentionProblem *problem, const Sc
 /* Returns false when the chunks are as small as they can be. */
 bool attention_shrink_chunks(AttentionGeometry *geometry);
 
-/* The size of tiles of at most `most` that share `extent` evenly; at least one unit. */
-int64_t attention_even_size(int64_t extent, int64_t most, int64_t unit);
-
 typedef VEC(int64_t) TileSizes;
 
 /* Tile sizes that share `extent` evenly, or for a grid the powers of two. */

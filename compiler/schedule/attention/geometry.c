@@ -18,11 +18,6 @@ enum {
     DIGIT_TEMPORARIES = 3,
 };
 
-int64_t attention_even_size(int64_t extent, int64_t most, int64_t unit) {
-    most = max_i64(most / unit, 1) * unit;
-    return round_up(ceil_div(extent, ceil_div(extent, most)), unit);
-}
-
 /* The tiles of keys that a tile of queries meets, over all splits. */
 static int64_t attention_turns(const AttentionProblem *problem, const Schedule *schedule,
                                const AttentionGeometry *g, int64_t query_tile) {
@@ -89,9 +84,9 @@ static bool choose_l0(const Chip *chip, const AttentionProblem *problem, const S
     for (int product = QK; product <= PV; product++) {
         int64_t *l0 = g->l0[product];
         l0[TILE_M] = m;
-        l0[TILE_N] = attention_even_size(n[product], widest, attention_key_unit(problem));
+        l0[TILE_N] = family_even_size(n[product], widest, attention_key_unit(problem));
         int64_t room = min_i64(chip->l0a_size / m, chip->l0b_size / l0[TILE_N]) / slots;
-        l0[TILE_K] = attention_even_size(k[product], room / size, k_unit(problem));
+        l0[TILE_K] = family_even_size(k[product], room / size, k_unit(problem));
     }
 
     int64_t columns = (g->lag + 1) * (n[QK] + n[PV]);
@@ -115,7 +110,7 @@ static int64_t choose_slices(const AttentionProblem *problem, const Schedule *sc
         const int64_t *l0 = g->l0[product];
         int64_t share = (room - bytes) / (product == QK ? 2 : 1) / (STREAM_DEPTH * size);
         int64_t most = min_i64(share, LARGEST_SLICE) / l0[TILE_N];
-        g->slice[product] = attention_even_size(k[product], most, l0[TILE_K]);
+        g->slice[product] = family_even_size(k[product], most, l0[TILE_K]);
         bytes += STREAM_DEPTH * g->slice[product] * l0[TILE_N] * size;
     }
     return bytes;
@@ -177,7 +172,7 @@ static bool choose_chunks(const Chip *chip, const AttentionProblem *problem,
     for (int product = PV; product >= QK; product--) {
         int64_t row_bytes = lanes[product] * chunk_bytes(chip, problem, g, product, depth);
         int64_t room = (chip->ub_size - used) / (product == PV ? PV_SHARE : 1);
-        g->chunk_rows[product] = attention_even_size(g->own_rows, room / row_bytes, unit);
+        g->chunk_rows[product] = family_even_size(g->own_rows, room / row_bytes, unit);
         /* The temporaries of the two products share their room. */
         if (product == PV)
             row_bytes -= lanes[product] * SUM_BYTES * (g->sums_in_ring ? 1 : 2);

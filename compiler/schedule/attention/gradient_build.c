@@ -267,18 +267,6 @@ static TileBuffer *drain_to_ub(const GradientKernel *g, const Turns *turns, Tile
     return rows;
 }
 
-static TileOp store_of_rows(TileBuffer *rows, TileView to, const Span part[2]) {
-    const Index *element = ix_step(to.column, to.row, to.pitch);
-    const Index *blocks = ix_ceil_over(part[TILE_N].count, BLOCK_BYTES / SUM_BYTES);
-    return (TileOp){
-        TILE_COPY,
-        {NULL, ix_step(to.offset, element, SUM_BYTES)},
-        {{rows}},
-        .run = ix_times(blocks, BLOCK_BYTES),
-        .levels = {{part[TILE_M].count, to.pitch * SUM_BYTES, rows->shape.count[1] * SUM_BYTES}},
-        .function = FUNCTION_ADD};
-}
-
 static void add_to_results(const GradientKernel *g, const AttentionStep *step, const Turns *turns,
                            TileBuffer *sums, const Span part[2]) {
     bool is_direct = route_is_direct(g->a.k->chip, SPACE_L0C, SPACE_GM);
@@ -293,7 +281,7 @@ static void add_to_results(const GradientKernel *g, const AttentionStep *step, c
         store.type = DTYPE_F32;
         store.accumulates = true;
         store.scalar = sum->scale;
-        store = rows ? store_of_rows(rows, to, part) : store;
+        store = rows ? cube_store_of_sums(rows, to, store.rows, store.columns, true) : store;
         add_in_turn(turns, i, &store);
     }
 }

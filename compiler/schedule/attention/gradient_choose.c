@@ -33,23 +33,23 @@ static bool choose_l0(const Chip *chip, const GradientProblem *problem, const Sc
     first[TILE_M] = schedule->queries;
     int64_t column_bytes = first[TILE_M] * SUM_BYTES;
     int64_t most = g->sums_in_ring ? min_i64(widest, chip->l0c_size / 2 / column_bytes) : widest;
-    first[TILE_N] = attention_even_size(schedule->keys, most, FRACTAL_ROWS);
+    first[TILE_N] = family_even_size(schedule->keys, most, FRACTAL_ROWS);
     int64_t taken =
         column_bytes *
         (g->sums_in_ring ? first[TILE_N] : (g->lag + 1) * problem->product_count * schedule->keys);
 
-    sum[TILE_N] = attention_even_size(attention->value_features, widest, FRACTAL_ROWS);
+    sum[TILE_N] = family_even_size(attention->value_features, widest, FRACTAL_ROWS);
     int64_t room = chip->l0c_size - taken;
     if (!route_is_direct(chip, SPACE_L0C, SPACE_GM))
         room = min_i64(room, chip->ub_size / SUMS_SHARE);
     most = min_i64(min_i64(WIDEST_L0, chip->l0a_size / least), room / (sum[TILE_N] * SUM_BYTES));
-    sum[TILE_M] = attention_even_size(longer, most, FRACTAL_ROWS);
+    sum[TILE_M] = family_even_size(longer, most, FRACTAL_ROWS);
 
     int64_t inner[] = {attention->key_features, longer};
     for (int product = QK; product <= PV; product++) {
         int64_t *l0 = g->l0[product];
         room = min_i64(chip->l0a_size / l0[TILE_M], chip->l0b_size / l0[TILE_N]) / slots;
-        l0[TILE_K] = attention_even_size(inner[product], room / size, FRACTAL_ROWS);
+        l0[TILE_K] = family_even_size(inner[product], room / size, FRACTAL_ROWS);
     }
     return family_fits(chip, SPACE_L0A, first[TILE_M] * least, error) &&
            family_fits(chip, SPACE_L0B, FRACTAL_ROWS * least, error) &&
@@ -82,7 +82,7 @@ static void choose_chunks(const Chip *chip, const GradientProblem *problem,
     }
     int64_t room = chip->ub_size - chip->ub_size / SUMS_SHARE * (g->sums_in_ring ? 1 : 3);
     int64_t lanes = round_up(g->columns, vector_lane_unit(formula));
-    g->chunk_rows[QK] = attention_even_size(g->own_rows, room / (lanes * bytes), g->row_unit);
+    g->chunk_rows[QK] = family_even_size(g->own_rows, room / (lanes * bytes), g->row_unit);
 }
 
 /* What a head's keys and values take in L2, with their gradients. */

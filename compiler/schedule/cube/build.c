@@ -11,7 +11,7 @@
  * A grouped product deals its items singly. Each item looks up its B, and perhaps its rows. */
 #include "compiler/schedule/cube/kernel.h"
 
-static void move_to_tile(CubeKernel *c, int side, const Index *number) {
+void cube_move_to_tile(CubeKernel *c, int side, const Index *number) {
     int64_t tile = c->schedule.l1[side];
     int64_t extent = cube_extent(c->problem, side);
     const Index *row_start = tile_number(c->k, 0);
@@ -103,8 +103,8 @@ static void move_to_item(CubeKernel *c, const Index *item) {
     const Index *in_band = family_take_digit(&in_batch, band * tiles_along(c, inner));
     const Index *band_start = ix_times(in_batch, band);
     const Index *height = ix_clipped(band_start, band, tile_number(c->k, tiles_along(c, outer)));
-    move_to_tile(c, outer, ix_add(band_start, ix_rem(in_band, height)));
-    move_to_tile(c, inner, ix_at_most(ix_div(in_band, height), tiles_along(c, inner) - 1));
+    cube_move_to_tile(c, outer, ix_add(band_start, ix_rem(in_band, height)));
+    cube_move_to_tile(c, inner, ix_at_most(ix_div(in_band, height), tiles_along(c, inner) - 1));
     if (cube_is_grouped(c->problem))
         cube_move_to_group(c, number);
 }
@@ -354,7 +354,7 @@ static void produce_rows(const CubeKernel *c, TileBuffer *resident) {
     producer.split = c->split;
     for (int d = 0; d < c->problem->batch_rank; d++)
         producer.batch[d] = c->problem->batch[d] > 1 ? c->batch[d] : tile_number(c->k, 0);
-    move_to_tile(&producer, TILE_N, tile_repeat(c->k, producer.geometry.n_tiles));
+    cube_move_to_tile(&producer, TILE_N, tile_repeat(c->k, producer.geometry.n_tiles));
     compute_tile(&producer, NULL, (Panel[2]){0});
     tile_end(c->k);
 }
@@ -372,7 +372,7 @@ static void keep_resident(CubeKernel *c, int kept) {
 
     const Index *panel = tile_loop(k, ix_over(share.first, uses), ix_ceil_over(share.end, uses), 1);
     const Index *flat = panel;
-    move_to_tile(c, kept, family_take_digit(&flat, tiles_along(c, kept)));
+    cube_move_to_tile(c, kept, family_take_digit(&flat, tiles_along(c, kept)));
     take_batch_digits(c, matrix, true, flat);
     Panel panels[2] = {0};
     Span all_of_k = {tile_number(k, 0), tile_number(k, c->problem->k)};
@@ -384,7 +384,7 @@ static void keep_resident(CubeKernel *c, int kept) {
 
     flat = tile_loop(k, ix_at_least(ix_step(share.first, panel, -uses), 0),
                      ix_at_most(ix_step(share.end, panel, -uses), uses), 1);
-    move_to_tile(c, other, family_take_digit(&flat, tiles_along(c, other)));
+    cube_move_to_tile(c, other, family_take_digit(&flat, tiles_along(c, other)));
     take_batch_digits(c, matrix, false, flat);
     compute_tile(c, NULL, panels);
     tile_end(k);

@@ -195,6 +195,17 @@ static void through_ub(const CubeKernel *c, TileView sums, const Span part[2]) {
     tile_end(k);
 }
 
+TileOp cube_store_of_sums(TileBuffer *sums, TileView to, const Index *rows, const Index *columns,
+                          bool accumulates) {
+    const Index *element = ix_step(to.column, to.row, to.pitch);
+    return (TileOp){TILE_COPY,
+                    {NULL, ix_step(to.offset, element, SUM_BYTES)},
+                    {{sums}},
+                    .run = ix_times(ix_ceil_over(columns, BLOCK_BYTES / SUM_BYTES), BLOCK_BYTES),
+                    .levels = {{rows, to.pitch * SUM_BYTES, sums->shape.count[1] * SUM_BYTES}},
+                    .function = accumulates ? FUNCTION_ADD : FUNCTION_COPY};
+}
+
 void cube_drain(const CubeKernel *c, TileBuffer *sums, const Index *offset, const Span part[2]) {
     if (cube_uses_vector_unit(c->problem))
         through_ub(c, (TileView){sums, offset}, part);

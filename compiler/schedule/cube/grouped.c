@@ -11,12 +11,14 @@ static const Index *read_entry(const CubeKernel *c, const Index *entry, int64_t 
                                     .count = limit});
 }
 
+const Index *cube_count_segments(const CubeKernel *c) {
+    return read_entry(c, tile_number(c->k, 0), c->problem->grouping.most_segments + 1);
+}
+
 const Index *cube_count_items(const CubeKernel *c) {
     if (!cube_is_ragged(c->problem))
         return tile_number(c->k, c->geometry.work_items);
-    const Index *segments =
-        read_entry(c, tile_number(c->k, 0), c->problem->grouping.most_segments + 1);
-    return ix_times(segments, c->geometry.n_tiles);
+    return ix_times(cube_count_segments(c), c->geometry.n_tiles);
 }
 
 void cube_move_to_group(CubeKernel *c, const Index *number) {

@@ -33,8 +33,12 @@ struct CubeKernel {
 bool cube_finish(const KernelRequest *request, const Chip *share, CubeKernel *c, BuiltKernel *built,
                  Error *error);
 
+/* Sets one side of the current tile, from its number along that side. */
+void cube_move_to_tile(CubeKernel *c, int side, const Index *number);
+
 /* grouped.c: these read a grouped product's table. The first gives the count of work items. */
 const Index *cube_count_items(const CubeKernel *c);
+const Index *cube_count_segments(const CubeKernel *c);
 /* Sets `matrix`, and a ragged product's rows, for this number within the batch. */
 void cube_move_to_group(CubeKernel *c, const Index *number);
 
@@ -72,6 +76,9 @@ TileBuffer *cube_load_bias(const CubeKernel *c);
 TileBuffer *cube_load_table(const CubeKernel *c, TileBuffer *in_l1, Space space, Span columns,
                             int depth);
 
+/* The operation that takes rows of float32 from UB to a matrix in GM, in whole blocks. */
+TileOp cube_store_of_sums(TileBuffer *sums, TileView to, const Index *rows, const Index *columns,
+                          bool accumulates);
 /* Takes one L0 tile of sums from L0C to GM. */
 void cube_drain(const CubeKernel *c, TileBuffer *sums, const Index *offset, const Span part[2]);
 

@@ -3,6 +3,7 @@ sources += files(
   'catlass.c',
   'chain.c',
   'choose.c',
+  'correlation.c',
   'drain.c',
   'estimate.c',
   'geometry.c',

@@ -31,6 +31,7 @@ const FamilySearch *family_search(ProblemKind kind) {
         [PROBLEM_SCAN] = &scan_search,
         [PROBLEM_PRELOAD] = &preload_search,
         [PROBLEM_ATTENTION_GRADIENT] = &attention_gradient_search,
+        [PROBLEM_CORRELATION] = &correlation_search,
     };
     return searches[kind];
 }

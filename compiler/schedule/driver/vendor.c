@@ -53,6 +53,8 @@ static unsigned kind_of(const Problem *problem) {
     case PROBLEM_CUBE:
         return ((const CubeProblem *)problem->data)->a.format == MATRIX_IMAGE ? KIND_CONVOLUTION
                                                                               : KIND_PRODUCT;
+    case PROBLEM_CORRELATION:
+        return KIND_CONVOLUTION;
     case PROBLEM_ATTENTION:
     case PROBLEM_ATTENTION_GRADIENT:
         return KIND_ATTENTION;

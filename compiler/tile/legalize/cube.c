@@ -110,10 +110,17 @@ const char *legalize_load_run(TileKernel *k, const TileOp *op) {
 
 /* The first version of the instruction makes only one row of fractals. */
 const char *legalize_img2col(TileKernel *k, const TileOp *op) {
+    bool fills_b = tile_space(&op->dst) == SPACE_L0B;
+    if (op->transposes ? dtype_bytes(op->type) == 1 || (!fills_b && !k->chip->has_img2col_v2)
+                       : fills_b)
+        return "img2col must transpose into L0B, and cannot transpose bytes; into L0A, that needs "
+               "its second version";
     legalize_begin(k, "img2col", op);
     int64_t most_pixels = k->chip->has_img2col_v2 ? max_i64(op->rows->high, 1) : FRACTAL_ROWS;
     const Index *first = tile_loop(k, tile_number(k, 0), ix_at_least(op->rows, 1), most_pixels);
-    const Index *row_bytes = ix_times(op->columns, dtype_bytes(op->type));
+    const Index *columns =
+        fills_b ? ix_times(ix_ceil_over(op->columns, FRACTAL_ROWS), FRACTAL_ROWS) : op->columns;
+    const Index *row_bytes = ix_times(columns, dtype_bytes(op->type));
     TileOperands operands = {{
         [IMG2COL_DST] = ix_add(legalize_address(&op->dst), ix_mul(first, row_bytes)),
         [IMG2COL_SRC] = legalize_address(op->src),
@@ -122,7 +129,8 @@ const char *legalize_img2col(TileKernel *k, const TileOp *op) {
         [IMG2COL_K_EXTENT] = op->columns,
     }};
     operands.slot[IMG2COL_M_EXTENT] = ix_clipped(first, most_pixels, op->rows);
-    Insn insn = isa_make(OP_IMG2COL_CBUF_TO_CA, op->type, DTYPE_NONE);
+    Opcode to_a = op->transposes ? OP_IMG2COL_CBUF_TO_CA_TRANSPOSE : OP_IMG2COL_CBUF_TO_CA;
+    Insn insn = isa_make(fills_b ? OP_IMG2COL_CBUF_TO_CB : to_a, op->type, DTYPE_NONE);
     insn.operand[IMG2COL_PAD_VALUE] = op->window.fill;
     for (int side = 0; side < 2; side++) {
         operands.slot[IMG2COL_HEIGHT + side] = op->window.size[side];
