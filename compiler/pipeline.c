@@ -1,14 +1,10 @@
 /* Compiles each stage of a sharded model alone, and joins the stages into one program. The tensors
- * and the tasks of each stage lie together, and the host's inputs and outputs come last.
- *
- * What passes between stages is an output of one and an input of another. A Send on a stream of its
- * own follows the output's writers, and the input's readers wait for that Send. */
+ * and the tasks of each stage lie together, and the host's inputs and outputs come last. */
 #include "base/memo.h"
 #include "base/numbers.h"
 #include "compiler/compiler.h"
 #include "compiler/graph/edit.h"
 #include "compiler/vendor/rules.h"
-#include "isa/collective.h"
 
 /* For the kernels that the stages share. */
 #define MEMO_BYTES (16 << 20)
@@ -18,18 +14,11 @@ typedef struct {
     const ShardedModel *sharded;
     Program *whole;
     int *first_tensor; /* by stage, and then the host's */
-    int *sends;        /* by tensor: the task that sends it */
     Map names;
 } Joiner;
 
-static int first_output(const Joiner *j, int stage) {
-    return j->first_tensor[stage] + j->sharded->stages[stage].inputs.count;
-}
-
-static const TensorPiece *piece_of(const Joiner *j, const ShardPort *port, int first_on_host) {
-    TensorPiece piece = port->piece;
-    if (piece.whole != NO_WHOLE)
-        piece.whole += port->stage == STAGE_HOST ? first_on_host : first_output(j, port->stage);
+static const TensorPiece *piece_of(const Joiner *j, TensorPiece piece, int first_on_host) {
+    piece.whole += first_on_host;
     return arena_copy(j->arena, &piece, sizeof piece);
 }
 
@@ -43,11 +32,11 @@ static void add_tensors(Joiner *j, const Graph *model, int stage, const Program 
         int output = i - shard->inputs.count;
         tensor.stage = stage;
         if (tensor.role == TENSOR_INPUT)
-            tensor.piece = piece_of(j, &shard->inputs.items[i], host_inputs);
+            tensor.piece = piece_of(j, shard->inputs.items[i], host_inputs);
         else if (tensor.counts.is_set)
-            tensor.piece = arena_copy(j->arena, &(TensorPiece){host_counts++}, sizeof(TensorPiece));
+            tensor.piece = piece_of(j, (TensorPiece){0}, host_counts++);
         else if (tensor.role == TENSOR_OUTPUT)
-            tensor.piece = piece_of(j, &shard->outputs.items[output], host_outputs);
+            tensor.piece = piece_of(j, shard->outputs.items[output], host_outputs);
         tensor.counts.is_set = false;
         vec_push(j->arena, &j->whole->tensors, tensor);
     }
@@ -94,52 +83,11 @@ static void add_tasks(Joiner *j, int stage, const Program *part) {
         VEC_EACH (Prefetch, range, &task.prefetches)
             range->tensor += j->first_tensor[stage];
         vec_unshare(j->arena, &task.arguments);
-        VEC_EACH (Argument, argument, &task.arguments) {
-            if (argument->tensor < 0)
-                continue;
-            argument->tensor += j->first_tensor[stage];
-            const TensorPiece *piece = whole->tensors.items[argument->tensor].piece;
-            if (piece && piece->whole != NO_WHOLE && piece->whole < j->first_tensor[stage])
-                vec_push(j->arena, &task.waits, j->sends[piece->whole]);
-        }
+        VEC_EACH (Argument, argument, &task.arguments)
+            argument->tensor += argument->tensor >= 0 ? j->first_tensor[stage] : 0;
         vec_push(j->arena, &whole->tasks, task);
     }
     vec_append(j->arena, &whole->kernels, &part->kernels);
-}
-
-static void add_send(Joiner *j, int stage, int receiver, int tensor, int stream) {
-    Program *whole = j->whole;
-    int chips = parallelism_stage_chips(&whole->parallelism);
-    const char *name = arena_printf(j->arena, "stage%d/Send", stage);
-    Task task = {TASK_AICPU,     claim_name(j->arena, &j->names, name),
-                 stream,         .host = hostop_make(OP_Send, 1),
-                 .schedule = "", .stage = stage};
-    attr_set_int(j->arena, &task.host.attrs, "first", (int64_t)stage * chips);
-    attr_set_int(j->arena, &task.host.attrs, "last", (int64_t)(receiver + 1) * chips - 1);
-    vec_push(j->arena, &task.arguments, (Argument){tensor, 0, USE_READ});
-    vec_push(j->arena, &task.nodes, task.name);
-    vec_push(j->arena, &task.ops, task.host.name);
-    for (int at = 0; at < whole->tasks.count; at++) {
-        bool writes = false;
-        VEC_EACH (const Argument, argument, &whole->tasks.items[at].arguments)
-            writes |= argument->tensor == tensor && argument->use & USE_WRITE;
-        if (writes)
-            vec_push(j->arena, &task.waits, at);
-    }
-    task.estimated_cycles = collective_plan_task(whole, &task).cycles;
-    j->sends[tensor] = whole->tasks.count;
-    vec_push(j->arena, &whole->tasks, task);
-}
-
-static void add_sends(Joiner *j, int stage, const Program *part) {
-    const ShardPorts *outputs = &j->sharded->stages[stage].outputs;
-    int stream = 0;
-    VEC_EACH (const Task, task, &part->tasks)
-        stream = (int)max_i64(stream, task->stream + 1);
-    for (int i = 0; i < outputs->count; i++) {
-        if (outputs->items[i].stage != STAGE_HOST)
-            add_send(j, stage, outputs->items[i].stage, first_output(j, stage) + i, stream);
-    }
 }
 
 static Program *join(Arena *arena, const Graph *model, const ShardedModel *sharded,
@@ -147,17 +95,22 @@ static Program *join(Arena *arena, const Graph *model, const ShardedModel *shard
     int stages = sharded->parallelism.pp;
     Joiner j = {arena, sharded, arena_new(arena, Program), arena_array(arena, int, stages + 1)};
     *j.whole = (Program){parts[0]->chip, .parallelism = sharded->parallelism};
-    for (int stage = 0; stage < stages; stage++)
+    Program *whole = j.whole;
+    for (int stage = 0; stage < stages; stage++) {
         j.first_tensor[stage + 1] = j.first_tensor[stage] + parts[stage]->tensors.count;
-    j.sends = arena_array(arena, int, j.first_tensor[stages]);
+        whole->tasks.capacity += parts[stage]->tasks.count;
+    }
+    /* Lists that grew to these sizes would leave as much behind again. */
+    whole->tensors.capacity = j.first_tensor[stages] + model->inputs.count + model->outputs.count;
+    whole->tensors.items = arena_array(arena, ProgramTensor, whole->tensors.capacity);
+    whole->tasks.items = arena_array(arena, Task, whole->tasks.capacity);
     for (int stage = 0; stage < stages; stage++) {
         add_tensors(&j, model, stage, parts[stage]);
         add_tasks(&j, stage, parts[stage]);
-        add_sends(&j, stage, parts[stage]);
-        j.whole->workspace_bytes = max_i64(j.whole->workspace_bytes, parts[stage]->workspace_bytes);
+        whole->workspace_bytes = max_i64(whole->workspace_bytes, parts[stage]->workspace_bytes);
     }
     add_host_tensors(&j, model, parts[0]);
-    return j.whole;
+    return whole;
 }
 
 static void obey_vendor(Arena *arena, const ShardedModel *sharded, const Chip *chip,

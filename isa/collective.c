@@ -194,7 +194,7 @@ static int64_t setup_cycles(const Chooser *c) {
     return cycles_of(c->chip, rounds * c->chip->link_exchange_ns);
 }
 
-/* A Send takes the links that join the first chip of its stage to the last chip that it feeds. */
+/* A Send takes the links that join the first and the last chip of the two stages. */
 static void plan_send(Chooser *c, const HostOp *op) {
     int64_t first = attr_int(&op->attrs, "first", 0);
     int64_t last = attr_int(&op->attrs, "last", 1);
@@ -206,6 +206,15 @@ static void plan_send(Chooser *c, const HostOp *op) {
     plan.inner = "send";
     plan.least_cycles = 0;
     add_phase(chip, &plan, (Phase){PHASE_COPY, level, 2, 1}, c->buffer_bytes);
+    keep_if_quicker(c, &plan);
+}
+
+/* What was sent lies in the staging buffer, and a Receive only copies it from there. */
+static void plan_receive(Chooser *c) {
+    CollectivePlan plan = c->empty;
+    plan.inner = "receive";
+    plan.least_cycles = plan.launch_cycles = 0;
+    add_local_copy(c, &plan);
     keep_if_quicker(c, &plan);
 }
 
@@ -222,10 +231,12 @@ CollectivePlan collective_plan(const Chip *chip, const HostOp *op, int64_t eleme
     empty->least_cycles = cycles_of(chip, (double)chip->link_least_ns);
     if (op->kind == OP_Send)
         plan_send(&c, op);
+    else if (op->kind == OP_Receive)
+        plan_receive(&c);
     else
         try_on_dma_engines(&c);
     bool is_free = strcmp(attr_string(&op->attrs, "engine", "auto"), "dma") != 0;
-    if (op->kind != OP_Send && is_free && suits_vector_cores(&c)) {
+    if (operator_has(op->kind, IS_COLLECTIVE) && is_free && suits_vector_cores(&c)) {
         empty->is_on_vector_cores = true;
         empty->launch_cycles =
             cycles_of(chip, (double)chip->link_vector_launch_ns) + setup_cycles(&c);
@@ -250,11 +261,11 @@ const char *collective_algorithm(Arena *arena, const CollectivePlan *plan) {
 
 /* ---- Verifying ---- */
 
-static bool has_arguments(const Program *program, const Task *task, int count) {
-    bool has = task->arguments.count == count;
-    for (int i = 0; has && i < count; i++)
+static bool has_arguments(const Program *program, const Task *task, int reads, int writes) {
+    bool has = task->arguments.count == reads + writes;
+    for (int i = 0; has && i < reads + writes; i++)
         has = task_tensor(program, task, i) &&
-              (task->arguments.items[i].use & USE_WRITE) == (i == 0 ? 0 : USE_WRITE);
+              (task->arguments.items[i].use & USE_WRITE) == (i < reads ? 0 : USE_WRITE);
     return has;
 }
 
@@ -268,10 +279,12 @@ static bool sizes_agree(OperatorKind kind, int members, int64_t operand, int64_t
 
 bool collective_verify(const Program *program, const Task *task, Error *error) {
     const HostOp *op = &task->host;
-    if (op->kind == OP_Send)
-        return has_arguments(program, task, 1) ||
-               error_set(error, ERROR_INPUT, "Send takes one tensor, which it reads");
-    if (!has_arguments(program, task, 2))
+    bool sends = op->kind == OP_Send;
+    if (task_is_message(task))
+        return (program->parallelism.pp > 1 && has_arguments(program, task, sends, !sends)) ||
+               error_set(error, ERROR_INPUT, "%s needs a pipeline, and one tensor, which it %s",
+                         op->name, sends ? "reads" : "writes");
+    if (!has_arguments(program, task, 1, 1))
         return error_set(error, ERROR_INPUT, "%s reads one tensor and writes another", op->name);
     ChipGroup group = collective_group(op);
     int chips = parallelism_stage_chips(&program->parallelism);

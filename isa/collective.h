@@ -28,7 +28,7 @@ typedef enum {
     PHASE_EXCHANGE,       /* a chunk's digit and its holder's change places */
     PHASE_REDUCE_ALL,     /* each member sums every member's whole buffer */
     PHASE_FAN_OUT,        /* the root hands out its whole buffer */
-    PHASE_COPY,           /* to or from the staging buffer, or to the next stage */
+    PHASE_COPY,           /* to or from the staging buffer, or to another stage */
 } PhaseKind;
 
 typedef struct {

@@ -51,19 +51,14 @@ static bool is_input_or_output(const ProgramTensor *tensor) {
 static bool verify_piece(const Program *program, const ProgramTensor *tensor, Error *error) {
     const TensorPiece *piece = tensor->piece;
     int micro_batches = at_least_one(program->parallelism.micro_batches);
-    if (piece->whole == NO_WHOLE && tensor->role == TENSOR_OUTPUT)
-        return true;
     if (piece->whole < 0 || piece->whole >= program->tensors.count || piece->micro_batch < 0 ||
         piece->micro_batch >= micro_batches)
         return error_set(error, ERROR_INPUT, "it is a piece of no tensor or micro-batch");
     const ProgramTensor *whole = &program->tensors.items[piece->whole];
-    bool is_sent = whole->role == TENSOR_OUTPUT && tensor->role == TENSOR_INPUT &&
-                   whole->stage != STAGE_HOST && whole->stage < tensor->stage;
     Shape shape = whole->view.shape;
-    bool suits = is_sent ? piece->cuts.count == 0
-                         : whole->stage == STAGE_HOST && whole->role == tensor->role;
+    bool suits = whole->stage == STAGE_HOST && whole->role == tensor->role;
     VEC_EACH (const AxisCut, cut, &piece->cuts) {
-        suits = suits && cut_divides(*cut, &shape) && cut->group.stride >= 0 &&
+        suits = suits && cut_divides(cut_with_padding(*cut), &shape) && cut->group.stride >= 0 &&
                 (cut->group.stride != BY_MICRO_BATCH || cut->group.size == micro_batches);
         shape = suits ? cut_shape(*cut, shape) : shape;
     }
@@ -73,10 +68,11 @@ static bool verify_piece(const Program *program, const ProgramTensor *tensor, Er
 
 static bool verify_tensors(const Program *program, int stages, Error *error) {
     bool is_sharded = program_is_sharded(program);
+    bool was_on_host = false;
     VEC_EACH (const ProgramTensor, tensor, &program->tensors) {
         bool is_on_host = tensor->stage == STAGE_HOST;
         bool is_piece = is_sharded && !is_on_host && is_input_or_output(tensor);
-        if (tensor->stage < STAGE_HOST || tensor->stage >= stages ||
+        if (tensor->stage < STAGE_HOST || tensor->stage >= stages || was_on_host > is_on_host ||
             (is_on_host && !(is_sharded && is_input_or_output(tensor))) ||
             is_piece != (tensor->piece != NULL))
             return error_set(error, ERROR_INPUT,
@@ -85,18 +81,62 @@ static bool verify_tensors(const Program *program, int stages, Error *error) {
                              or_empty(tensor->name));
         if (is_piece && !verify_piece(program, tensor, error))
             return error_at(error, "tensor %s", or_empty(tensor->name));
+        was_on_host = is_on_host;
     }
     return true;
 }
 
 static bool keeps_to_its_stage(const Program *program, const Task *task) {
     bool keeps = true;
+    VEC_EACH (const int, awaited, &task->waits)
+        keeps &= program->tasks.items[*awaited].stage == task->stage;
     for (int i = 0; i < task->arguments.count; i++)
         keeps &=
             !task_tensor(program, task, i) || task_tensor(program, task, i)->stage == task->stage;
     VEC_EACH (const Prefetch, range, &task->prefetches)
         keeps &= program->tensors.items[range->tensor].stage == task->stage;
     return keeps;
+}
+
+/* The Send and the Receive that have one tag. */
+typedef struct {
+    const Task *ends[2];
+} Pair;
+
+static bool is_received(const Program *program, const Pair *pair) {
+    if (!pair->ends[0] || !pair->ends[1])
+        return !pair->ends[1];
+    const ProgramTensor *sent = task_tensor(program, pair->ends[0], 0);
+    const ProgramTensor *received = task_tensor(program, pair->ends[1], 0);
+    return sent->stage != received->stage && sent->type == received->type &&
+           shape_elements(&sent->view.shape) == shape_elements(&received->view.shape);
+}
+
+static bool verify_messages(const Program *program, Error *error) {
+    Arena scratch = {0};
+    Map pairs = {0};
+    const Task *faulty = NULL;
+    VEC_EACH (const Task, task, &program->tasks) {
+        if (!task_is_message(task))
+            continue;
+        int64_t tag = task_tag(task);
+        if (!map_get_bytes(&pairs, &tag, sizeof tag))
+            map_put_bytes(&scratch, &pairs, &tag, sizeof tag, arena_new(&scratch, Pair));
+        Pair *pair = map_get_bytes(&pairs, &tag, sizeof tag);
+        const Task **end = &pair->ends[task->host.kind == OP_Receive];
+        faulty = *end ? task : faulty;
+        *end = task;
+    }
+    VEC_EACH (const Task, task, &program->tasks) {
+        int64_t tag = task_is_message(task) ? task_tag(task) : 0;
+        if (task_is_message(task) && !is_received(program, map_get_bytes(&pairs, &tag, sizeof tag)))
+            faulty = task;
+    }
+    arena_free(&scratch);
+    return !faulty || error_set(error, ERROR_INPUT,
+                                "task %s: a tag must join one Send to one Receive of another "
+                                "stage, with the same type and size",
+                                or_empty(faulty->name));
 }
 
 bool stages_verify(const Program *program, Error *error) {
@@ -109,10 +149,11 @@ bool stages_verify(const Program *program, Error *error) {
     for (int at = 0; at < program->tasks.count; at++) {
         const Task *task = &program->tasks.items[at];
         if (task->stage < stage || task->stage >= stages || !keeps_to_its_stage(program, task))
-            return error_set(error, ERROR_INPUT,
-                             "task %s: tasks must come stage by stage, and use their own stage's "
-                             "tensors",
-                             or_empty(task->name));
+            return error_set(
+                error, ERROR_INPUT,
+                "task %s: tasks must come stage by stage, and use only their own stage's "
+                "tensors and events",
+                or_empty(task->name));
         if (task_is_on_links(task) && at < bodies_end)
             return error_set(error, ERROR_UNSUPPORTED,
                              "task %s: a collective cannot be within a branch or a loop",
@@ -122,5 +163,5 @@ bool stages_verify(const Program *program, Error *error) {
                 max_i64(bodies_end, at + 1 + task->flow.body_tasks + task->flow.else_tasks);
         stage = task->stage;
     }
-    return verify_tensors(program, stages, error);
+    return verify_tensors(program, stages, error) && verify_messages(program, error);
 }

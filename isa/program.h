@@ -61,14 +61,13 @@ const char *parallelism_text(Arena *arena, const Parallelism *parallelism);
 bool parallelism_verify(const Parallelism *parallelism, Error *error);
 
 enum {
-    STAGE_HOST = -1, /* of a whole input or output, of which the chips hold only pieces */
-    NO_WHOLE = -1,
+    STAGE_HOST = -1 /* of a whole input or output, of which the chips hold only pieces */
 };
 
 typedef VEC(AxisCut) AxisCuts;
 
-/* What a chip's input or output is a part of: a tensor of the host's, which `cuts` divide in turn,
- * or an output of an earlier stage. Such an output itself has NO_WHOLE. */
+/* What a chip's input or output is a part of: a tensor of the host's, which `cuts` divide in turn.
+ */
 typedef struct {
     int whole;
     int micro_batch;
@@ -203,8 +202,11 @@ typedef struct {
 /* Whether this is an AI CPU task that runs on the image engine instead. */
 bool task_is_picture(const Task *task);
 bool task_uses(const Task *task, int tensor);
-/* Whether it is a collective, or a send to a later stage. */
+/* Whether it is a collective, or a Send or a Receive between stages. */
 bool task_is_on_links(const Task *task);
+bool task_is_message(const Task *task);
+/* What pairs a Send with its Receive. */
+int64_t task_tag(const Task *task);
 bool task_is_on_ai_cpu(const Task *task);
 /* "aicore", "aicpu", "dvpp" or "link" */
 const char *task_engine(const Task *task);
@@ -271,7 +273,7 @@ bool program_has_decisions(const Program *program);
 /* For each task, how often it runs in a timing-only run; for a loop, how often it decides. */
 double *program_assumed_runs(Arena *arena, const Program *program);
 
-/* What a training step holds. It is all zeros for any other program. */
+/* What a training step holds, on its fullest chip. It is all zeros for any other program. */
 typedef struct {
     int64_t samples;
     int held_inputs; /* the last inputs are weights and state */

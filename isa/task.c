@@ -8,9 +8,18 @@ bool task_is_picture(const Task *task) {
     return task->kind == TASK_AICPU && task->host.kind == OP_Picture;
 }
 
-bool task_is_on_links(const Task *task) {
+bool task_is_message(const Task *task) {
     return task->kind == TASK_AICPU &&
-           (task->host.kind == OP_Send || operator_has(task->host.kind, IS_COLLECTIVE));
+           (task->host.kind == OP_Send || task->host.kind == OP_Receive);
+}
+
+int64_t task_tag(const Task *task) {
+    return attr_int(&task->host.attrs, "tag", 0);
+}
+
+bool task_is_on_links(const Task *task) {
+    return task_is_message(task) ||
+           (task->kind == TASK_AICPU && operator_has(task->host.kind, IS_COLLECTIVE));
 }
 
 bool task_is_on_ai_cpu(const Task *task) {

@@ -205,6 +205,8 @@ typedef struct {
     int ports_taken;
     VEC(Transit *) transits; /* each is used again once its task has ended */
     int awaiting;            /* how many wait for other devices */
+    int due;                 /* how many are running, or have their start scheduled */
+    int64_t load;            /* the share of DRAM's rate that those take, in coarse steps */
 } Links;
 
 /* The calls into fast timing. */
@@ -330,6 +332,8 @@ static inline int prefetch_port(const Device *device) {
 }
 
 /* link_transit.c */
+/* Call this with 1 as any task becomes due, and with -1 as it ends. */
+void links_count_due(Device *device, const TaskInstance *instance, int change);
 void link_start(Device *device, TaskInstance *instance);
 void link_continue(Transit *transit);
 void link_slice_arrived(Device *device, const Arrival *arrival);

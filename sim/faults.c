@@ -116,6 +116,13 @@ void fault_deadlock(Device *device) {
                 describe_core(&text, device, core);
         }
     }
+    for (int i = 0; stuck == 0 && i < device->instances.count && !task[0]; i++) {
+        const TaskInstance *instance = device->instances.items[i];
+        if (instance->transit && !instance->ended) {
+            task = instance->task->name;
+            text_printf(&text, " it waits for another chip");
+        }
+    }
     if (stuck > DEADLOCK_CORES_SHOWN)
         text_printf(&text, "; and %d more cores", stuck - DEADLOCK_CORES_SHOWN);
     device->failed = true;

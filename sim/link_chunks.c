@@ -5,10 +5,6 @@
 
 #include <string.h>
 
-static const ProgramTensor *tensor_of(const Transit *transit, int argument) {
-    return task_tensor(transit->instance->report.program, transit->instance->task, argument);
-}
-
 static void *chunk_at(const Transit *transit, int chunk) {
     return tensor_address(&transit->buffer, chunk * transit->plan.chunk_elements);
 }
@@ -21,12 +17,12 @@ static void *start_for(const Transit *transit, OperatorKind with_one_chunk) {
 
 bool chunks_load(Transit *transit, Error *error) {
     Shape shape = {1, {transit->plan.chunk_elements * transit->plan.group.size}};
-    DType type = tensor_of(transit, 1)->storage;
+    DType type = transit_tensor(transit, 1)->storage;
     if (!tensor_create(&transit->arena, type, &shape, &transit->buffer, error))
         return false;
     ArenaMark mark = arena_mark(&transit->arena);
     Tensor operand;
-    if (!stage_out(&transit->arena, transit->device, tensor_of(transit, 0), &operand, error))
+    if (!stage_out(&transit->arena, transit->device, transit_tensor(transit, 0), &operand, error))
         return false;
     View dense = view_dense(&operand.shape);
     bool is_packed = view_pack(&dense, type, &operand, start_for(transit, OP_AllGather), error);
@@ -34,26 +30,28 @@ bool chunks_load(Transit *transit, Error *error) {
     return is_packed;
 }
 
-static bool store_result(const Transit *transit, DType type, void *elements, Error *error) {
-    const ProgramTensor *tensor = tensor_of(transit, 1);
+bool chunks_store_result(const Transit *transit, DType type, void *elements, Error *error) {
+    const ProgramTensor *tensor =
+        transit_tensor(transit, transit->instance->task->arguments.count - 1);
     Tensor result = {type, tensor->view.shape, elements};
     uint8_t *memory = device_memory(transit->device, tensor->address, tensor->bytes, error);
     return memory && view_pack(&tensor->view, tensor->storage, &result, memory, error);
 }
 
 bool chunks_store(Transit *transit, Error *error) {
-    return store_result(transit, transit->buffer.type, start_for(transit, OP_ReduceScatter), error);
+    return chunks_store_result(transit, transit->buffer.type, start_for(transit, OP_ReduceScatter),
+                               error);
 }
 
 bool chunks_stand_in(Transit *transit, Error *error) {
     Tensor operand;
     Tensor result;
-    if (!stage_out(&transit->arena, transit->device, tensor_of(transit, 0), &operand, error))
+    if (!stage_out(&transit->arena, transit->device, transit_tensor(transit, 0), &operand, error))
         return false;
     operand.shape = (Shape){1, {shape_elements(&operand.shape)}};
     HostCall call = {&transit->instance->task->host, 1, (const Tensor *[]){&operand}, 1, &result};
     return hostop_run(&transit->arena, &call, error) &&
-           store_result(transit, result.type, result.data, error);
+           chunks_store_result(transit, result.type, result.data, error);
 }
 
 static size_t chunk_bytes(const Transit *transit) {

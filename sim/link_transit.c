@@ -7,6 +7,8 @@
 
 #include "configs/memory.h"
 
+#include <math.h>
+
 enum {
     SLICE_BYTES = 256 << 10,
     MOST_SLICES = 256,        /* of one step; beyond that they grow */
@@ -17,12 +19,12 @@ enum {
     FIRST_NODE_LINK = 2,
 };
 
-static bool has_peers(const Transit *transit) {
-    return transit->device->options.peers && transit->instance->task->host.kind != OP_Send;
-}
+/* Fast timing tells apart loads that differ by this share of DRAM's rate. */
+#define LOAD_STEP 0.02
 
-static void resume_at(const Transit *transit, int64_t cycle) {
-    schedule(transit->device, cycle, EVENT_LINK, transit->instance->ticket);
+static bool has_peers(const Transit *transit) {
+    const Peers *peers = transit->device->options.peers;
+    return peers && peers->stage_chips > 1 && !task_is_message(transit->instance->task);
 }
 
 static void fail_unless(Transit *transit, bool has_succeeded) {
@@ -50,6 +52,19 @@ void links_close(Device *device) {
         arena_free(&device->links.transits.items[i]->arena);
 }
 
+void links_count_due(Device *device, const TaskInstance *instance, int change) {
+    const Task *task = instance->task;
+    if (!task_is_on_links(task))
+        return;
+    double bytes = 0;
+    for (int i = 0; i < task->arguments.count; i++)
+        bytes += (double)task_tensor(instance->report.program, task, i)->bytes;
+    double share =
+        bytes / (double)max_i64(task->estimated_cycles, 1) / chip_dram_rate(&device->chip);
+    device->links.due += change;
+    device->links.load += change * (int64_t)ceil(fmin(share, 1) / LOAD_STEP);
+}
+
 void link_start(Device *device, TaskInstance *instance) {
     Transit *transit = instance->transit = take_transit(device);
     *transit =
@@ -60,7 +75,10 @@ void link_start(Device *device, TaskInstance *instance) {
         effects_flush(device, NULL);
         fail_unless(transit, device->failed || chunks_load(transit, device->error));
     }
-    resume_at(transit, device->now + transit->plan.launch_cycles);
+    if (instance->task->host.kind == OP_Receive)
+        parcel_await(transit);
+    else
+        transit_resume_at(transit, device->now + transit->plan.launch_cycles);
 }
 
 /* ---- Slices ---- */
@@ -93,7 +111,7 @@ static Traffic touch(const Transit *transit, int argument, int64_t *offset, int6
                      L2Use use) {
     Device *device = transit->device;
     TaskInstance *instance = transit->instance;
-    const ProgramTensor *tensor = task_tensor(instance->report.program, instance->task, argument);
+    const ProgramTensor *tensor = transit_tensor(transit, argument);
     Traffic traffic = {0};
     if (2 * tensor->bytes > chip_l2_capacity(&device->chip)) {
         traffic.requests = ceil_div(bytes, device->chip.l2_line);
@@ -146,7 +164,7 @@ static void start_channels(Transit *transit, int count, PortLimits limits, Traff
 static void send_slice(Transit *transit) {
     Device *device = transit->device;
     if (device->links.ports_taken + CHANNELS > LINK_PORTS) {
-        resume_at(transit, device->now + RETRY_CYCLES);
+        transit_resume_at(transit, device->now + RETRY_CYCLES);
         return;
     }
     const Phase *phase = &transit->plan.phases[transit->phase];
@@ -159,11 +177,13 @@ static void send_slice(Transit *transit) {
 
     int result = transit->instance->task->arguments.count - 1;
     l2_begin_transfer(device->l2, device->now);
-    Traffic traffic =
-        touch(transit, transit->phase == 0 ? 0 : result, &transit->read_offset, bytes, L2_READ);
-    /* A Send has no result on this chip. */
-    Traffic written = result > 0 ? touch(transit, result, &transit->written_offset, bytes, L2_WRITE)
-                                 : (Traffic){0};
+    /* The two ends of a message are on different chips. */
+    OperatorKind kind = transit->instance->task->host.kind;
+    Traffic traffic = touch(transit, transit->phase == 0 ? 0 : result, &transit->read_offset,
+                            kind == OP_Receive ? 0 : bytes, L2_READ);
+    Traffic written =
+        touch(transit, result, &transit->written_offset, kind == OP_Send ? 0 : bytes, L2_WRITE);
+    traffic.requests = max_i64(traffic.requests, written.requests);
     traffic.through_l2 += written.through_l2;
     traffic.dram_writes += written.dram_writes;
     PortLimits limits = {max_i64(take_links(transit, phase, cycles) - device->now, 1), INT32_MAX};
@@ -177,7 +197,7 @@ void link_slice_arrived(Device *device, const Arrival *arrival) {
     device->links.ports_taken--;
     transit->slice_end = max_i64(transit->slice_end, arrival->end);
     if (--transit->channels_busy == 0)
-        resume_at(transit, transit->slice_end);
+        transit_resume_at(transit, transit->slice_end);
 }
 
 /* ---- Steps ---- */
@@ -185,7 +205,7 @@ void link_slice_arrived(Device *device, const Arrival *arrival) {
 static Rendezvous *rendezvous_of(const Transit *transit) {
     Peers *peers = transit->device->options.peers;
     ChipGroup group = transit->plan.group;
-    int key[] = {transit->instance->report.task,
+    int key[] = {transit->instance->task->stage, transit->instance->report.task,
                  group_chip(group, transit->device->options.chip, 0)};
     Rendezvous *found = map_get_bytes(&peers->rendezvous, key, sizeof key);
     if (!found) {
@@ -210,7 +230,7 @@ static void await_members(Transit *transit, int64_t start_cycles) {
         chunks_move(rendezvous->members);
     for (int member = 0; member < group.size; member++) {
         rendezvous->members[member]->device->links.awaiting--;
-        resume_at(rendezvous->members[member], rendezvous->latest + start_cycles);
+        transit_resume_at(rendezvous->members[member], rendezvous->latest + start_cycles);
     }
 }
 
@@ -227,19 +247,27 @@ static bool start_next_step(Transit *transit) {
     if (has_peers(transit) && phase->level != LINK_NONE)
         await_members(transit, phase->start_cycles);
     else
-        resume_at(transit, transit->device->now + phase->start_cycles);
+        transit_resume_at(transit, transit->device->now + phase->start_cycles);
     return true;
+}
+
+static bool hand_over(Transit *transit, Error *error) {
+    OperatorKind kind = transit->instance->task->host.kind;
+    if (kind == OP_Send)
+        return parcel_post(transit, error);
+    if (!transit->instance->values)
+        return true;
+    if (kind == OP_Receive)
+        return parcel_unpack(transit, error);
+    return (has_peers(transit) ? chunks_store : chunks_stand_in)(transit, error);
 }
 
 static void end(Transit *transit) {
     Device *device = transit->device;
     TaskInstance *instance = transit->instance;
-    if (instance->values && instance->task->host.kind != OP_Send) {
+    if (instance->values)
         effects_flush(device, NULL);
-        fail_unless(transit, device->failed ||
-                                 (has_peers(transit) ? chunks_store
-                                                     : chunks_stand_in)(transit, device->error));
-    }
+    fail_unless(transit, device->failed || hand_over(transit, device->error));
     arena_free(&transit->arena);
     transit->instance = NULL;
     if (!device->failed)
@@ -253,7 +281,8 @@ void link_continue(Transit *transit) {
         send_slice(transit);
     } else if (!start_next_step(transit)) {
         transit->is_ending = true;
-        resume_at(transit, max_i64(transit->device->now, transit->instance->report.start_cycle +
-                                                             transit->plan.least_cycles));
+        transit_resume_at(transit,
+                          max_i64(transit->device->now, transit->instance->report.start_cycle +
+                                                            transit->plan.least_cycles));
     }
 }

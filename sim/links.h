@@ -1,6 +1,7 @@
-/* Tasks on the links between chips. transit.c times them, and chunks.c moves their values. */
-#ifndef SIM_LINKS_LINKS_H
-#define SIM_LINKS_LINKS_H
+/* Tasks on the links between chips. link_transit.c times them, link_chunks.c moves the values of
+ * collectives, and link_parcels.c carries messages between stages. */
+#ifndef SIM_LINKS_H
+#define SIM_LINKS_H
 
 #include "isa/collective.h"
 #include "sim/engine.h"
@@ -28,12 +29,28 @@ typedef struct {
     Transit *members[];
 } Rendezvous;
 
+static inline const ProgramTensor *transit_tensor(const Transit *transit, int argument) {
+    return task_tensor(transit->instance->report.program, transit->instance->task, argument);
+}
+
+static inline void transit_resume_at(const Transit *transit, int64_t cycle) {
+    schedule(transit->device, cycle, EVENT_LINK, transit->instance->ticket);
+}
+
 /* Fills the staging buffer from the operand, and empties it into the result. */
 bool chunks_load(Transit *transit, Error *error);
 bool chunks_store(Transit *transit, Error *error);
 /* For a timing-only run that needs the result: takes every member to hold this chip's operand. */
 bool chunks_stand_in(Transit *transit, Error *error);
+/* Writes these elements to the task's last tensor. */
+bool chunks_store_result(const Transit *transit, DType type, void *elements, Error *error);
 /* Moves the chunks of the step that all these members have reached. */
 void chunks_move(Transit *const *members);
+
+/* For a Send whose bytes have left. */
+bool parcel_post(Transit *send, Error *error);
+/* Resumes a Receive once its parcel has arrived. */
+void parcel_await(Transit *receive);
+bool parcel_unpack(Transit *receive, Error *error);
 
 #endif

@@ -5,6 +5,7 @@ sources += files(
   'effects.c',
   'faults.c',
   'link_chunks.c',
+  'link_parcels.c',
   'link_transit.c',
   'needs.c',
   'observer.c',

@@ -16,10 +16,12 @@ typedef struct {
     VEC(L2Resident) residents; /* the oldest first */
 } L2Start;
 
-/* What the devices of one stage share, when all of them are simulated. */
+/* What the devices of one run share. */
 typedef struct {
     Arena *arena;
-    Map rendezvous; /* by a collective's task and the first chip of its group */
+    int stage_chips; /* that are simulated; one stands for chips that all do the same at once */
+    Map rendezvous;  /* by a collective's stage and task, and the first chip of its group */
+    Map parcels;     /* by a message's tag and chip */
 } Peers;
 
 /* A zeroed RunOptions times the program from a cold L2. */
@@ -55,9 +57,8 @@ typedef struct {
     const struct KernelRecords *lent_records;
 
     /* run_program sets the rest for each device of a program that has several chips. */
-    int chip;                /* within its stage */
-    Peers *peers;            /* NULL if the other chips are taken to do the same at the same time */
-    const int64_t *earliest; /* by task: it cannot start before this cycle; or NULL */
+    int chip;     /* within its stage */
+    Peers *peers; /* NULL if it is the only device */
     bool is_sharded;
 } RunOptions;
 

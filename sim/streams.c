@@ -20,6 +20,7 @@ static Stream *stream_of(Device *device, int id) {
 
 static void schedule_start(Device *device, const TaskInstance *instance) {
     device->tasks_due++;
+    links_count_due(device, instance, 1);
     int64_t waiting = isa_event_cycles(&device->chip) * instance->waited_for.count;
     schedule(device, max_i64(instance->ready, device->now) + waiting, EVENT_TASK_START,
              instance->ticket);
@@ -53,7 +54,6 @@ int device_submit(Device *device, const Program *program, int task, bool values)
     instance->ticket = device->first_ticket + device->instances.count;
     instance->task = &program->tasks.items[task];
     instance->values = values;
-    instance->ready = device->options.earliest ? device->options.earliest[task] : 0;
     instance->report.program = program;
     instance->report.task = task;
     instance->report.ticket = instance->ticket;
@@ -116,6 +116,7 @@ void instance_end(Device *device, TaskInstance *instance) {
     instance->report.end_cycle = device->now;
     device->tasks_ended++;
     device->tasks_due--;
+    links_count_due(device, instance, -1);
     if (instance->report.repeated_cycles > 0)
         watch_repeat(device, &instance->report, instance->repeated);
     if (device->fast)

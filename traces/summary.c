@@ -44,7 +44,7 @@ static const char run_sql[] =
     "  'training', json((SELECT json_object("
     "    'samples', samples, 'samples_per_second', 1e6 * samples / time_us,"
     "    'model_share', r.macs * (SELECT 1.0 * total(operations / peak_tops) / total(k.macs)"
-    "      FROM kernels k WHERE k.run = r.id AND roof = 'cube') / 1e6 / time_us,"
+    "      FROM kernels k WHERE k.run = r.id AND roof = 'cube') / 1e6 / time_us / r.chips,"
     "    'weight_bytes', weight_bytes, 'gradient_bytes', gradient_bytes,"
     "    'optimizer_bytes', optimizer_bytes, 'saved_bytes', saved_bytes)"
     "    FROM training WHERE run = r.id)),"

@@ -118,7 +118,7 @@ void host_shard(Eval *e) {
     const Tensor *whole = eval_input(e, 0);
     AxisCut cut = {eval_axis(e, attr_int(e->attrs, "axis", 0), whole->shape.rank),
                    eval_bounded(e, "outer", 0, 1, 1), collective_group(e->call->op)};
-    cut.is_padded = cut.outer == 1;
+    cut = cut_with_padding(cut);
     int64_t piece = attr_int(e->attrs, "piece", -1);
     eval_require(e, piece >= 0 && piece < cut.group.size, "its values differ from chip to chip");
     eval_require(e, cut_divides(cut, &whole->shape), "its pieces do not divide the axis");

@@ -43,8 +43,14 @@ typedef struct {
     int axis;
     int64_t outer;
     ChipGroup group;
-    bool is_padded; /* zeros extend the axis until it divides; only for constants */
+    bool is_padded; /* zeros extend the axis until it divides; only for weights */
 } AxisCut;
+
+/* A stored cut does not say whether it is padded, so any that can be is taken to be. */
+static inline AxisCut cut_with_padding(AxisCut cut) {
+    cut.is_padded = cut.outer == 1;
+    return cut;
+}
 
 /* The piece that a chip holds for one of its micro-batches. */
 int cut_piece(AxisCut cut, int chip, int micro_batch);

@@ -5,7 +5,7 @@
 static const HostRow rows[HOSTOP_LIMIT] = {
     [OP_CUSTOM] = {host_none},     [OP_GlobalLpPool] = {host_reduce, COMBINE_ADD},
     [OP_Send] = {host_none},       [OP_Shard] = {host_shard},
-    [OP_Picture] = {host_picture},
+    [OP_Picture] = {host_picture}, [OP_Receive] = {host_none},
 #define OP(name, since, hints, traits, types, inputs, outputs, attributes, rules, expansion,       \
            evaluator)                                                                              \
     [OP_##name] = {COLUMN_ALL evaluator},

@@ -7,9 +7,8 @@ static const struct {
     const char *name;
     unsigned traits;
 } rows[HOSTOP_LIMIT] = {
-    [OP_GlobalLpPool] = {"GlobalLpPool"},
-    [OP_Send] = {"Send"},
-    [OP_Shard] = {"Shard"},
+    [OP_GlobalLpPool] = {"GlobalLpPool"}, [OP_Send] = {"Send"},
+    [OP_Receive] = {"Receive"},           [OP_Shard] = {"Shard"},
     [OP_Picture] = {"Picture"},
 #define OP(name, since, hints, traits, ...) [OP_##name] = {#name, traits},
 #include "base/operators/operators.def"

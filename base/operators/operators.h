@@ -9,9 +9,10 @@ typedef enum {
     OP_CUSTOM, /* not built in: a user has registered it, or it is unknown */
 #define OP(name, ...) OP_##name,
 #include "base/operators/operators.def"
-    /* A program may have these in its tasks and recipes, but no graph holds them. */
+    /* A program may have these in its tasks and recipes, but no model holds them. */
     OP_GlobalLpPool,
     OP_Send,
+    OP_Receive,
     OP_Shard,
     OP_Picture,
 } OperatorKind;

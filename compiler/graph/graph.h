@@ -25,6 +25,7 @@ struct Value {
     bool is_working;        /* an intermediate of a .vk kernel, never narrowed from float32 */
     bool has_4_bits;        /* its elements are bytes, but would fit in int4 or uint4 */
     bool is_wide;           /* mixed precision keeps it in float32 */
+    bool is_trained;        /* an input that is a weight of a training step */
 
     /* Only the front ends and the passes use the remaining fields. */
     const void *known;   /* the elements, if they are in memory or shape inference found them */

@@ -279,7 +279,7 @@ static const TensorPiece *codec_piece(Codec *codec, const TensorPiece *given) {
     if (!codec_bounded(codec, given != NULL, 0, 1))
         return NULL;
     TensorPiece piece = given ? *given : (TensorPiece){0};
-    piece.whole = codec_bounded(codec, piece.whole, NO_WHOLE, INT32_MAX);
+    piece.whole = codec_natural(codec, piece.whole);
     piece.micro_batch = codec_natural(codec, piece.micro_batch);
     CODEC_VEC(codec, piece.cuts, codec_cut(codec, item));
     return arena_copy(codec->arena, &piece, sizeof piece);

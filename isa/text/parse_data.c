@@ -230,9 +230,9 @@ static bool are_within(const int64_t *numbers, int count, int64_t least, int64_t
 }
 
 static void parse_piece(Scanner *scan, int key, ProgramTensor *tensor) {
-    TensorPiece piece = tensor->piece ? *tensor->piece : (TensorPiece){NO_WHOLE};
+    TensorPiece piece = tensor->piece ? *tensor->piece : (TensorPiece){0};
     int64_t n[MAX_RANK] = {0};
-    if (key == KEY_PIECE && (parse_axes(scan, n) != 2 || !are_within(n, 2, NO_WHOLE, INT32_MAX)))
+    if (key == KEY_PIECE && (parse_axes(scan, n) != 2 || !are_within(n, 2, 0, INT32_MAX)))
         scan_fail(scan, "piece= takes the numbers of a tensor and of a micro-batch");
     if (key == KEY_PIECE)
         piece = (TensorPiece){(int)n[0], (int)n[1], piece.cuts};

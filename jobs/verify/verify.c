@@ -317,15 +317,26 @@ static bool needs_differences(const Settings *settings) {
            !workload_name(settings->against) && !settings->data_folder;
 }
 
+/* --check fills memory in its own way, and reports what is never written. */
+static bool simulate_over_filling(Run *run, const Tensors *expected) {
+    VinciContext *context = run->context;
+    Probe filling = {&(Filling){run, expected}, .staged = fill_memory};
+    if (program_is_spread(run->workload.program)) {
+        filling = poison_probe(&context->arena, run->workload.program, POISON_NUMBER);
+        filling.instruction = NULL;
+    }
+    run->probe = context->settings.run.check ? NULL : &filling;
+    bool has_run = run_simulate(run, true);
+    run->probe = NULL;
+    return has_run;
+}
+
 static bool verify_by_differences(Run *run) {
     VinciContext *context = run->context;
     Reference own;
     if (!load_reference(run, context->settings.workload, NULL, &own))
         return false;
-    Probe filling = {&(Filling){run, &(Tensors){0}}, .staged = fill_memory};
-    run->probe = context->settings.run.check ? NULL : &filling;
-    bool has_run = run_simulate(run, true);
-    run->probe = NULL;
+    bool has_run = simulate_over_filling(run, &(Tensors){0});
     DType type = allowance_has_small_floats(own.model->graph, 0) ? DTYPE_F16 : DTYPE_F32;
     return has_run && gradients_verify(run, own.model, own.inputs, tolerance_of(run, type),
                                        gradient_tolerance_of(run, type));
@@ -342,15 +353,7 @@ bool verify_outputs(VinciContext *context, Run *run, EdgeCase *edge) {
         return verify_by_differences(run);
     if (!find_expected(run, edge, &expected))
         return false;
-    /* --check fills memory in its own way, and reports what is never written. */
-    Probe filling = {&(Filling){run, &expected}, .staged = fill_memory};
-    if (program_is_spread(run->workload.program)) {
-        filling = poison_probe(&context->arena, run->workload.program, POISON_NUMBER);
-        filling.instruction = NULL;
-    }
-    run->probe = context->settings.run.check ? NULL : &filling;
-    bool has_run = run_simulate(run, true);
-    run->probe = NULL;
+    bool has_run = simulate_over_filling(run, &expected);
     for (int i = 0; has_run && i < expected.count; i++) {
         Tensor *actual = &run->result.outputs[i];
         if (edge && shape_equal(&actual->shape, &expected.items[i].shape))

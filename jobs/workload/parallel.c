@@ -15,14 +15,15 @@ enum {
     MOST_SUGGESTED = 8
 };
 
-/* A training step has made its own micro-batches. */
-static int64_t pipelined_samples(const Settings *settings) {
-    return settings->train_mode == TRAIN_OFF ? settings->micro_batch : 0;
+bool parallel_is_by_import(const Settings *settings) {
+    const Parallelism *p = &settings->compile.parallelism;
+    return settings->train_mode != TRAIN_OFF && p->tp <= 1 && p->pp <= 1 && p->ep <= 1;
 }
 
 bool parallel_is_asked_for(const Settings *settings) {
     const Parallelism *p = &settings->compile.parallelism;
-    return p->tp > 1 || p->pp > 1 || p->dp > 1 || p->ep > 1 || pipelined_samples(settings) > 0;
+    return p->tp > 1 || p->pp > 1 || p->dp > 1 || p->ep > 1 ||
+           (settings->micro_batch > 0 && !parallel_is_by_import(settings));
 }
 
 bool parallel_refuse(VinciContext *context, const char *what) {
@@ -126,9 +127,22 @@ static bool describe_splits(VinciContext *context, const Graph *graph, const Chi
     return count > 0;
 }
 
+/* The training step as one chip would take it, in one pass; or NULL. */
+static const Graph *undivided_step(VinciContext *context) {
+    LoadOptions options = workload_load_options(&context->settings, context->settings.workload);
+    options.chips = 1;
+    options.train.micro_batch = 0;
+    const Model *model = workload_reload_quietly(&context->scratch, &context->settings, &options);
+    if (model)
+        training_widen(model->graph, &model->training);
+    return model ? model->graph : NULL;
+}
+
 void parallel_suggest(VinciContext *context, const Graph *graph, const Chip *chip, int chips) {
     Arena *scratch = &context->scratch;
     Error failure = context->error;
+    if (parallel_is_by_import(&context->settings) && !(graph = undivided_step(context)))
+        return;
     double least_chips = least_bytes(scratch, &context->settings, graph) / (double)chip->dram_size;
     if (chips == 1 && least_chips <= 1 && !parallel_is_asked_for(&context->settings))
         return;
@@ -157,7 +171,7 @@ void parallel_suggest(VinciContext *context, const Graph *graph, const Chip *chi
 static Program *compile_as_written(VinciContext *context, const Graph *graph, const Chip *chip,
                                    CompileOptions options) {
     Parallelism *p = &options.parallelism;
-    if (pipelined_samples(&context->settings) > 0 || p->ep > 1) {
+    if (context->settings.micro_batch > 0 || p->ep > 1) {
         error_format(
             &context->error, ERROR_INPUT,
             "it has collectives of its own, so it is not sharded, and ep and --micro-batch "
@@ -170,16 +184,6 @@ static Program *compile_as_written(VinciContext *context, const Graph *graph, co
                          &options, &context->error);
 }
 
-/* The import has divided the batch, and has put each bucket of gradients in its place. */
-static Program *compile_training(VinciContext *context, const Graph *graph, const Chip *chip,
-                                 const CompileOptions *options) {
-    const Parallelism *p = &options->parallelism;
-    if (p->tp <= 1 && p->pp <= 1 && p->ep <= 1)
-        return compile_graph(&context->arena, graph, chip, options, &context->error);
-    error_format(&context->error, ERROR_UNSUPPORTED, "--train can be spread only by dp");
-    return NULL;
-}
-
 Program *parallel_compile(VinciContext *context, const Model *model, const Chip *chip,
                           const CompileOptions *options, Names *notices) {
     Arena *arena = &context->arena;
@@ -189,18 +193,19 @@ Program *parallel_compile(VinciContext *context, const Model *model, const Chip 
         error_format_place(error, "--parallel");
         return NULL;
     }
-    if (model->training.mode != TRAIN_OFF)
-        return compile_training(context, graph, chip, options);
-    if (graph_has_collectives(graph))
+    if (model->training.mode == TRAIN_OFF && graph_has_collectives(graph))
         return compile_as_written(context, graph, chip, *options);
-    ShardedModel sharded;
-    bool is_sharded =
-        shard_to_fit(arena, &context->settings, graph, chip, options->parallelism, &sharded, error);
-    Program *program =
-        is_sharded ? compile_sharded(arena, graph, &sharded, chip, options, error) : NULL;
+    Program *program = NULL;
+    ShardedModel sharded = {0};
+    bool suits_model = true;
+    if (parallel_is_by_import(&context->settings))
+        program = compile_graph(arena, graph, chip, options, error);
+    else if ((suits_model = shard_to_fit(arena, &context->settings, graph, chip,
+                                         options->parallelism, &sharded, error)))
+        program = compile_sharded(arena, graph, &sharded, chip, options, error);
     if (program)
         vec_append(arena, notices, &sharded.notices);
-    if (!program && (!is_sharded || strstr(error->message, "dram.size")))
+    else if (!suits_model || strstr(error->message, "dram.size"))
         parallel_suggest(context, graph, chip, parallelism_chips(&options->parallelism));
     return program;
 }

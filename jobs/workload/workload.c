@@ -68,6 +68,7 @@ LoadOptions workload_load_options(const Settings *settings, Source source) {
     if (!settings_were_given(settings, VINCI_OPTION_SAMPLING) &&
         (sampling.top_k > 0 || sampling.top_p > 0))
         sampling.kind = SAMPLING_RANDOM;
+    bool is_sharded_later = settings->train_mode != TRAIN_OFF && !parallel_is_by_import(settings);
     return (LoadOptions){
         .path = source.path,
         .expression = source.expression,
@@ -83,8 +84,9 @@ LoadOptions workload_load_options(const Settings *settings, Source source) {
         .narrow = narrow,
         .sampling = sampling,
         .train = {settings->train_mode, settings->loss, settings->learning_rate,
-                  settings->loss_scale, settings->micro_batch, settings->recomputes},
-        .chips = workload_chips(settings),
+                  settings->loss_scale, is_sharded_later ? 0 : settings->micro_batch,
+                  settings->recomputes},
+        .chips = is_sharded_later ? 1 : workload_chips(settings),
     };
 }
 

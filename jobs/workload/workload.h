@@ -104,12 +104,14 @@ void sizes_advise(Arena *scratch, const Graph *graph, const Chip *chip,
 
 /* Whether the settings ask for several chips, or for micro-batches. */
 bool parallel_is_asked_for(const Settings *settings);
+/* Whether the import divides the batch. It does so for a training step under dp alone, so that a
+ * BatchNormalization sees only its own share. */
+bool parallel_is_by_import(const Settings *settings);
 /* Shards the model unless it has collectives of its own, and compiles each stage. */
 Program *parallel_compile(VinciContext *context, const Model *model, const Chip *chip,
                           const CompileOptions *options, Names *notices);
 /* Adds to the context's error the splits that would divide the model and fit, over this many
- * chips or else the nearest counts. On one chip it does
- * so only if the model is too large. */
+ * chips or else the nearest counts. On one chip it does so only if the model is too large. */
 void parallel_suggest(VinciContext *context, const Graph *graph, const Chip *chip, int chips);
 /* Up to `most` of those splits, for this many chips. */
 typedef VEC(Parallelism) Parallelisms;

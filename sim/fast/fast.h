@@ -8,6 +8,8 @@
 /* Gives fast timing to a new device that has no monitor. Its programs must outlive it. Returns the
  * records that it will keep in `arena`. */
 const struct KernelRecords *fast_attach(Device *device, Arena *arena);
+/* Has a device that has yet to run use and add to the records of another. */
+void fast_share_records(Device *device, const Device *keeper);
 
 /* Repeated kernels do not touch L2. This makes L2 hold what they would have left in it, and returns
  * a copy of its summary for RunOptions. */

@@ -14,7 +14,7 @@
 
 enum {
     MOST_BLOCKS = 1 << 18,        /* of one kernel */
-    MOST_STORED_BLOCKS = 1 << 21, /* of all records */
+    MOST_STORED_BLOCKS = 1 << 22, /* of all records */
     FREQUENT_LAUNCHES = 8,
     RECORD_BLOCKS = 80,   /* take about as much memory as a Record */
     MOST_LOADS = 1 << 17, /* different ones, of one kernel */
@@ -223,6 +223,17 @@ static const Record *try_to_repeat(Device *device, TaskInstance *instance, const
     return record;
 }
 
+/* Tasks on the links slow a kernel by their share of DRAM, so a minor launch beside them may repeat
+ * one that met the same load. Returns 0 for a launch that cannot be repeated. */
+static uint64_t key_of(Device *device, const TaskInstance *instance) {
+    const Links *links = &device->links;
+    if (instance->values || device->tasks_due - links->due > 1 ||
+        (links->due > 0 && (double)instance->task->estimated_cycles >=
+                               MINOR_SHARE * fast_run_cycles(device, instance)))
+        return 0;
+    return records_key(device, &device->fast->matcher, instance) + (uint64_t)links->load;
+}
+
 static bool start_task(Device *device, TaskInstance *instance, bool engine_was_busy) {
     Fast *fast = device->fast;
     const Task *task = instance->task;
@@ -233,14 +244,13 @@ static bool start_task(Device *device, TaskInstance *instance, bool engine_was_b
         update_l2(device);
         return false;
     }
-    uint64_t key = 0;
+    uint64_t key = key_of(device, instance);
     Work *work = NULL;
-    if (instance_is_alone(device) && !instance->values) {
-        key = records_key(device, &fast->matcher, instance);
+    if (key != 0) {
         work = records_find_work(fast->records, device, key, instance->arguments);
         const Record *own = try_to_repeat(device, instance, work, engine_was_busy);
         if (own) {
-            instance->report.original = own->report.ticket + 1;
+            instance->report.original = own->stage == task->stage ? own->report.ticket + 1 : 0;
             return true;
         }
         const KernelRecords *lent = device->options.lent_records;
@@ -374,6 +384,7 @@ static void add_record(Device *device, const TaskInstance *instance) {
     Record *record = arena_new(records->arena, Record);
     *record = (Record){work->latest, instance->report};
     record->report.program = NULL;
+    record->stage = instance->task->stage;
     record->prefetch = (PrefetchWork){recording->engine_was_busy, engine->is_busy,
                                       engine->next == engine->ranges.count};
     VEC_EACH (const Runs, range, &recording->prefetched)
@@ -381,9 +392,13 @@ static void add_record(Device *device, const TaskInstance *instance) {
     record->forecast = records_foresee(
         &device->fast->matcher.summary, instance, &work->footprint, &recording->prefetched,
         arena_array(records->arena, double, work->footprint.argument_count));
-    record->tail = footprint_tail(records->arena, &work->footprint, &recording->blocks,
-                                  &device->chip, instance->arguments);
-    records->stored_blocks += record->tail.capacity + RECORD_BLOCKS;
+    /* Launches of one work touch the same blocks, so once room is short they share one order. */
+    bool shares_tail = work->latest && records->stored_blocks > MOST_STORED_BLOCKS / 4;
+    record->tail = shares_tail
+                       ? work->latest->tail
+                       : footprint_tail(records->arena, &work->footprint, &recording->blocks,
+                                        &device->chip, instance->arguments);
+    records->stored_blocks += (shares_tail ? 0 : record->tail.capacity) + RECORD_BLOCKS;
     work->latest = record;
 }
 
@@ -429,6 +444,10 @@ const KernelRecords *fast_attach(Device *device, Arena *arena) {
     fast->records = arena_new(arena, KernelRecords);
     fast->records->arena = arena;
     return fast->records;
+}
+
+void fast_share_records(Device *device, const Device *keeper) {
+    device->fast->records = keeper->fast->records;
 }
 
 const L2Summary *fast_settle_l2(Arena *arena, Device *device) {

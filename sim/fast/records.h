@@ -29,6 +29,7 @@ struct Record {
     PrefetchWork prefetch;
     Forecast forecast;
     Tail tail;
+    int stage; /* of a pipeline, whose stages share their records */
 };
 
 /* The executions that did the same work. */

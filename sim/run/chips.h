@@ -4,9 +4,14 @@
 
 #include "sim/run.h"
 
-/* run.c: runs a program for each of `count` chips on one clock. The programs differ only in their
- * tensors' recipes. The observer follows the first chip. */
-bool run_chips(Arena *arena, const Program *programs, int count, const RunOptions *options,
+/* The devices of a run, which are numbered by stage and then by chip. */
+typedef struct {
+    int stages, chips;
+} DeviceGrid;
+
+/* run.c: runs a program for each device, on one clock. The programs of a stage differ only in their
+ * tensors' recipes. The observer follows the first device. */
+bool run_chips(Arena *arena, const Program *programs, DeviceGrid grid, const RunOptions *options,
                RunResult *results, Error *error);
 
 /* stages.c: gives each chip of each stage its program, and joins their results. */

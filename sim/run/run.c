@@ -16,6 +16,12 @@
 
 #include <inttypes.h>
 
+/* What one repetition leaves to the next, for each stage. */
+typedef struct {
+    const L2 *l2;
+    const struct L2Summary *l2_summary;
+} L2State;
+
 typedef struct {
     const Program *program;
     RunOptions *options; /* its own */
@@ -27,8 +33,8 @@ typedef struct {
     Device *device;
     Sequencer *sequencer;
     Checker *checker;
-    RunOptions *next; /* of a run that is to start with the L2 that this one leaves */
-    void **in_place;  /* by tensor: an output's memory, where it is in `results` */
+    L2State *next;   /* for a run that is to start with the L2 that this one leaves */
+    void **in_place; /* by tensor: an output's memory, where it is in `results` */
 } Run;
 
 static void on_task(void *context, const TaskReport *report) {
@@ -158,15 +164,22 @@ static bool start(Run *run, Error *error) {
     return true;
 }
 
+static bool blame_device(DeviceGrid grid, int device, Error *error) {
+    if (grid.chips > 1)
+        error_format_place(error, "chip %d", device % grid.chips);
+    return grid.stages > 1 && error_at(error, "stage %d", device / grid.chips);
+}
+
 /* Ends when no device has an event left. One that is not idle then reports its deadlock. */
-static bool advance_together(Run *runs, int count, Error *error) {
+static bool advance_together(Run *runs, DeviceGrid grid, Error *error) {
+    int count = grid.stages * grid.chips;
     int64_t window = collective_least_latency(&runs->program->chip);
     for (int64_t next = 0; next < INT64_MAX;) {
         int64_t end = next + window - 1;
         next = INT64_MAX;
         for (int chip = 0; chip < count; chip++) {
             if (!sequencer_advance(runs[chip].sequencer, end, error))
-                return error_at(error, "chip %d", chip);
+                return blame_device(grid, chip, error);
         }
         for (int chip = 0; chip < count; chip++)
             next = min_i64(next, sequencer_next_event(runs[chip].sequencer));
@@ -206,27 +219,30 @@ static const Probe *probes_for_chip(Run *run, const Probe *probe, int chip) {
 }
 
 /* Catches the exhaustion of the runs' arenas, and of the caller's, so that all is freed. */
-static bool run_guarded(Run *runs, int count, Error *error) {
+static bool run_guarded(Run *runs, DeviceGrid grid, Error *error) {
+    const int count = grid.stages * grid.chips;
     jmp_buf exhausted;
     for (Run *run = runs; run < runs + count; run++)
         run->results->on_exhausted = run->arena.on_exhausted = run->scratch.on_exhausted =
             &exhausted;
     if (setjmp(exhausted))
         return error_set(error, ERROR_SYSTEM, "the host ran out of memory during the run");
-    Peers peers = {&runs->arena};
+    Peers peers = {&runs->arena, grid.chips};
     for (int chip = 0; chip < count; chip++) {
         RunOptions *options = runs[chip].options;
-        options->chip = chip;
+        options->chip = chip % grid.chips;
         options->peers = count > 1 ? &peers : NULL;
         options->observer = chip == 0 ? options->observer : NULL;
         if (count > 1 || options->is_sharded)
             options->probe = probes_for_chip(&runs[chip], options->probe, chip);
         if (!start(&runs[chip], error))
-            return false;
+            return blame_device(grid, chip, error);
+        if (runs[chip].result->is_fast)
+            fast_share_records(runs[chip].device, runs->device);
     }
-    bool ran = count == 1 || advance_together(runs, count, error);
+    bool ran = count == 1 || advance_together(runs, grid, error);
     for (int chip = 0; ran && chip < count; chip++)
-        ran = finish(&runs[chip], error);
+        ran = finish(&runs[chip], error) || blame_device(grid, chip, error);
     return ran;
 }
 
@@ -243,44 +259,64 @@ static void close_run(Run *run) {
     arena_free(&run->arena);
 }
 
-/* If `next` is not NULL, it gets a copy of L2 as the first chip leaves it. */
-static bool run_once(Arena *arena, const Program *programs, int count, const RunOptions *options,
-                     RunResult *results, RunOptions *next, Error *error) {
+/* Each stage starts with its entry of `l2`. With `leaves_l2`, that entry is then replaced by a copy
+ * of L2 as the stage's first chip leaves it. */
+static bool run_once(Arena *arena, const Program *programs, DeviceGrid grid,
+                     const RunOptions *options, L2State *l2, bool leaves_l2, RunResult *results,
+                     Error *error) {
+    int count = grid.stages * grid.chips;
     Run *runs = arena_array(arena, Run, count);
-    for (int chip = 0; chip < count; chip++) {
-        results[chip] = (RunResult){0};
-        runs[chip] = (Run){&programs[chip], arena_copy(arena, options, sizeof *options),
-                           &results[chip], arena, .next = chip == 0 ? next : NULL};
-        runs[chip].arena = runs[chip].scratch = arena_beside(arena);
+    for (int at = 0; at < count; at++) {
+        L2State *state = &l2[at / grid.chips];
+        RunOptions *own = arena_copy(arena, options, sizeof *options);
+        own->l2 = state->l2;
+        own->l2_summary = state->l2_summary;
+        results[at] = (RunResult){0};
+        runs[at] = (Run){&programs[at], own, &results[at], arena,
+                         .next = leaves_l2 && at % grid.chips == 0 ? state : NULL};
+        runs[at].arena = runs[at].scratch = arena_beside(arena);
     }
     jmp_buf *callers = arena->on_exhausted;
-    bool ran = run_guarded(runs, count, error);
+    bool ran = run_guarded(runs, grid, error);
     arena->on_exhausted = callers;
-    for (int chip = 0; chip < count; chip++)
-        close_run(&runs[chip]);
+    for (int at = 0; at < count; at++)
+        close_run(&runs[at]);
     return ran;
 }
 
-bool run_chips(Arena *arena, const Program *programs, int count, const RunOptions *options,
+/* A run before the last needs values, and so all its chips, only if they decide its course. */
+static bool run_earlier(Arena *arena, const Program *programs, DeviceGrid grid,
+                        const RunOptions *last, L2State *l2, RunResult *results, Error *error) {
+    RunOptions options = {last->inputs, last->values && program_has_decisions(programs),
+                          last->warm_l2, .instruction_limit = last->instruction_limit,
+                          .l2_start = last->l2_start};
+    options.is_fast = last->is_fast && !last->values && !last->check;
+    options.lent_records = last->lent_records;
+    if (options.values)
+        return run_once(arena, programs, grid, &options, l2, true, results, error);
+    Program *firsts = arena_array(arena, Program, grid.stages);
+    for (int stage = 0; stage < grid.stages; stage++)
+        firsts[stage] = programs[(ptrdiff_t)stage * grid.chips];
+    return run_once(arena, firsts, (DeviceGrid){grid.stages, 1}, &options, l2, true, results,
+                    error);
+}
+
+bool run_chips(Arena *arena, const Program *programs, DeviceGrid grid, const RunOptions *options,
                RunResult *results, Error *error) {
     RunOptions last = *options;
+    L2State *l2 = arena_array(arena, L2State, grid.stages);
+    for (int stage = 0; stage < grid.stages; stage++)
+        l2[stage] = (L2State){options->l2, options->l2_summary};
     Arena previous = arena_beside(arena);
     bool ran = true;
     for (int left = options->repeats - 1; ran && left > 0; left--) {
-        /* An earlier run needs values only if they decide its course. */
-        RunOptions earlier = {last.inputs,   last.values && program_has_decisions(programs),
-                              last.warm_l2,  .instruction_limit = last.instruction_limit,
-                              .l2 = last.l2, .l2_start = last.l2_start};
-        earlier.is_fast = last.is_fast && !last.values && !last.check;
-        earlier.lent_records = last.lent_records;
-        earlier.l2_summary = last.l2_summary;
         Arena own = arena_beside(arena);
-        ran = run_once(&own, programs, earlier.values ? count : 1, &earlier, results, &last, error);
+        ran = run_earlier(&own, programs, grid, &last, l2, results, error);
         arena_free(&previous);
         previous = own;
         last.l2_start = NULL;
     }
-    ran = ran && run_once(arena, programs, count, &last, results, NULL, error);
+    ran = ran && run_once(arena, programs, grid, &last, l2, false, results, error);
     arena_free(&previous);
     return ran;
 }
@@ -289,5 +325,5 @@ bool run_program(Arena *arena, const Program *program, const RunOptions *options
                  Error *error) {
     if (program_is_spread(program))
         return run_stages(arena, program, options, result, error);
-    return run_chips(arena, program, 1, options, result, error);
+    return run_chips(arena, program, (DeviceGrid){1, 1}, options, result, error);
 }

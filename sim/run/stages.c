@@ -1,9 +1,5 @@
 /* Runs a program for several chips. The chips of a stage all run the same tasks, each on its own
- * pieces of the inputs and constants. A timing-only run simulates the first chip of each stage.
- *
- * A stage sends its results into room that the next has ready, and so never waits for a later
- * stage. The stages are therefore simulated one after another, each from cycle 0, and a task that
- * waits for an earlier stage is held until the cycle at which that one's task ended. */
+ * pieces of the inputs and constants. A timing-only run simulates the first chip of each stage. */
 #include "sim/run/chips.h"
 
 #include "base/hostops/counts.h"
@@ -17,71 +13,93 @@ typedef struct {
     const Program *program;
     const RunOptions *options;
     RunResult *result;
-    int chips;          /* that are simulated in each stage */
-    Tensor **values;    /* by tensor: what each chip gave, or the host's one whole tensor */
-    int64_t first_ends; /* the cycle at which the observed chip ended */
+    int chips;             /* that are simulated in each stage */
+    const Recipe **wholes; /* by tensor: the values of an input on the host */
+    Tensor **values;       /* by tensor: what each chip gave, or the host's one whole tensor */
+    int64_t first_ends;    /* the cycle at which the observed chip ended */
 } Pipeline;
 
-static const Recipe *whole_input(const Pipeline *p, int whole) {
-    const ProgramTensor *tensors = p->program->tensors.items;
-    int position = 0;
-    for (int i = 0; i < whole; i++)
-        position += tensors[i].role == TENSOR_INPUT && tensor_is_port(&tensors[i]);
-    const Tensor *given = p->options->inputs ? p->options->inputs[position] : NULL;
-    return given ? recipe_of_tensor(p->arena, given) : tensors[whole].recipe;
+static void find_whole_inputs(const Pipeline *p) {
+    for (int i = 0, position = 0; i < p->program->tensors.count; i++) {
+        const ProgramTensor *tensor = &p->program->tensors.items[i];
+        if (tensor->role != TENSOR_INPUT || tensor->stage != STAGE_HOST)
+            continue;
+        const Tensor *given = p->options->inputs ? p->options->inputs[position++] : NULL;
+        p->wholes[i] = given ? recipe_of_tensor(p->arena, given) : tensor->recipe;
+    }
 }
 
-/* NULL if a timing-only run has not computed what an earlier stage sends. */
-static const Recipe *input_piece(const Pipeline *p, const TensorPiece *piece, int chip) {
-    const ProgramTensor *whole = &p->program->tensors.items[piece->whole];
-    if (whole->stage != STAGE_HOST)
-        return p->values[piece->whole] ? recipe_of_tensor(p->arena, &p->values[piece->whole][chip])
-                                       : NULL;
-    const Recipe *recipe = whole_input(p, piece->whole);
+/* NULL if the whole has no values either. */
+static const Recipe *input_piece(const Pipeline *p, const TensorPiece *piece) {
+    const Recipe *recipe = p->wholes[piece->whole];
     for (int i = 0; recipe && i < piece->cuts.count; i++) {
-        AxisCut cut = piece->cuts.items[i];
+        AxisCut cut = cut_with_padding(piece->cuts.items[i]);
         recipe = cut_divides(cut, &recipe->shape) ? recipe_cut(p->arena, recipe, cut) : recipe;
     }
     return recipe_for_micro_batch(p->arena, recipe, piece->micro_batch);
 }
 
-/* The tensors keep their numbers. Those that are not on this chip are left empty. */
-static Program program_for_chip(const Pipeline *p, const Program *stage_program, int stage,
-                                int chip) {
-    Program own = *stage_program;
-    vec_unshare(p->arena, &own.tensors);
-    VEC_EACH (ProgramTensor, tensor, &own.tensors) {
-        if (tensor->stage != stage) {
-            *tensor = (ProgramTensor){tensor->name, TENSOR_TEMPORARY, DTYPE_U8, DTYPE_U8,
-                                      view_dense(&(Shape){1, {0}})};
+/* Gives the stage's own tensors their places in `own`, and notes each new number in `numbers`. */
+static void take_tensors(const Pipeline *p, int stage, Program *own, int *numbers) {
+    int count = 0;
+    VEC_EACH (const ProgramTensor, tensor, &p->program->tensors)
+        count += tensor->stage == stage;
+    own->tensors.items = arena_array(p->arena, ProgramTensor, count);
+    own->tensors.count = own->tensors.capacity = count;
+    for (int i = 0, number = 0; number < count; i++) {
+        ProgramTensor tensor = p->program->tensors.items[i];
+        if (tensor.stage != stage)
             continue;
-        }
-        if (tensor->piece && tensor->role == TENSOR_INPUT)
-            tensor->recipe = input_piece(p, tensor->piece, chip);
-        tensor->recipe = recipe_for_chip(p->arena, tensor->recipe, chip);
-        tensor->piece = NULL;
+        if (tensor.piece && tensor.role == TENSOR_INPUT)
+            tensor.recipe = input_piece(p, tensor.piece);
+        tensor.piece = NULL;
+        numbers[i] = number;
+        own->tensors.items[number++] = tensor;
+    }
+}
+
+/* A program of only the stage's tensors, and of its tasks, which start at `first`. */
+static Program program_for_stage(const Pipeline *p, int stage, int first, int *numbers) {
+    Program own = *p->program;
+    take_tensors(p, stage, &own, numbers);
+    own.tasks.items += first;
+    own.tasks.count = 0;
+    while (first + own.tasks.count < p->program->tasks.count &&
+           own.tasks.items[own.tasks.count].stage == stage)
+        own.tasks.count++;
+    if (p->program->parallelism.pp <= 1)
+        return own;
+    vec_unshare(p->arena, &own.tasks);
+    VEC_EACH (Task, task, &own.tasks) {
+        vec_unshare(p->arena, &task->waits);
+        VEC_EACH (int, awaited, &task->waits)
+            *awaited -= first;
+        vec_unshare(p->arena, &task->arguments);
+        VEC_EACH (Argument, argument, &task->arguments)
+            argument->tensor = argument->tensor < 0 ? argument->tensor : numbers[argument->tensor];
+        vec_unshare(p->arena, &task->prefetches);
+        VEC_EACH (Prefetch, range, &task->prefetches)
+            range->tensor = numbers[range->tensor];
     }
     return own;
 }
 
-/* The stage's tasks start at `first`. `earliest` gets the cycle before which each cannot start. */
-static Program program_for_stage(const Pipeline *p, int first, int count, int64_t *earliest) {
-    Program own = *p->program;
-    own.tasks.items += first;
-    own.tasks.count = count;
-    vec_unshare(p->arena, &own.tasks);
-    for (int at = 0; first > 0 && at < count; at++) {
-        TaskList waits = {0};
-        VEC_EACH (const int, awaited, &own.tasks.items[at].waits) {
-            if (*awaited >= first)
-                vec_push(p->arena, &waits, *awaited - first);
-            else
-                earliest[at] = max_i64(earliest[at], p->result->tasks[*awaited].end_cycle +
-                                                         isa_event_cycles(&own.chip));
+static const Program *programs_of_devices(const Pipeline *p, int stages) {
+    Program *programs = arena_array(p->arena, Program, (size_t)stages * (size_t)p->chips);
+    int *numbers = arena_array(p->arena, int, p->program->tensors.count);
+    Program *next = programs;
+    for (int stage = 0, first = 0; stage < stages; stage++) {
+        Program shared = program_for_stage(p, stage, first, numbers);
+        first += shared.tasks.count;
+        for (int chip = 0; chip < p->chips; chip++, next++) {
+            *next = shared;
+            if (chip + 1 < p->chips)
+                vec_unshare(p->arena, &next->tensors);
+            VEC_EACH (ProgramTensor, tensor, &next->tensors)
+                tensor->recipe = recipe_for_chip(p->arena, tensor->recipe, chip);
         }
-        own.tasks.items[at].waits = waits;
     }
-    return own;
+    return programs;
 }
 
 static void keep_values(Pipeline *p, int stage, const RunResult *results) {
@@ -119,35 +137,11 @@ static void keep_reports(Pipeline *p, int first, const RunResult *results) {
         whole->cycles = max_i64(whole->cycles, results[chip].cycles);
 }
 
-static bool run_stage(Pipeline *p, int stage, int first, int count, Error *error) {
-    int64_t *earliest = arena_array(p->arena, int64_t, count);
-    Program shared = program_for_stage(p, first, count, earliest);
-    Program *programs = arena_array(p->arena, Program, p->chips);
-    for (int chip = 0; chip < p->chips; chip++)
-        programs[chip] = program_for_chip(p, &shared, stage, chip);
-    RunOptions options = *p->options;
-    options.earliest = earliest;
-    options.observer = stage == 0 ? options.observer : NULL;
-    options.is_sharded = program_is_sharded(p->program);
-    options.inputs = options.is_sharded ? NULL : options.inputs;
-    RunResult *results = arena_array(p->arena, RunResult, p->chips);
-    if (!run_chips(p->arena, programs, p->chips, &options, results, error))
-        return p->program->parallelism.pp > 1 && error_at(error, "stage %d", stage);
-    keep_reports(p, first, results);
-    if (stage == 0) {
-        p->first_ends = results[0].cycles;
-        p->result->outputs = results[0].outputs;
-        p->result->output_count = results[0].output_count;
-    }
-    if (options.values && options.is_sharded)
-        keep_values(p, stage, results);
-    return true;
-}
-
 /* ---- Joining the pieces of outputs ---- */
 
-/* Where a run of a piece's elements starts in the whole tensor. */
-static int64_t place_in_whole(const TensorPiece *piece, int chip, Shape shape, int64_t element) {
+/* Where a run of a piece's elements starts in the whole tensor, or -1 if the run is padding. */
+static int64_t place_in_whole(const TensorPiece *piece, int chip, Shape shape, const Shape *whole,
+                              int64_t element) {
     int64_t index[MAX_RANK];
     for (int axis = shape.rank - 1; axis >= 0; axis--) {
         index[axis] = element % shape.dim[axis];
@@ -159,8 +153,11 @@ static int64_t place_in_whole(const TensorPiece *piece, int chip, Shape shape, i
                                     shape.dim[cut.axis], index[cut.axis]);
         shape.dim[cut.axis] *= cut.group.size;
     }
-    for (int axis = 0; axis < shape.rank; axis++)
-        element = element * shape.dim[axis] + index[axis];
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (index[axis] >= whole->dim[axis])
+            return -1;
+        element = element * whole->dim[axis] + index[axis];
+    }
     return element;
 }
 
@@ -169,9 +166,12 @@ static void copy_into_whole(const TensorPiece *piece, int chip, const Tensor *pa
     VEC_EACH (const AxisCut, cut, &piece->cuts)
         first_whole_axis = (int)max_i64(first_whole_axis, cut->axis + 1);
     int64_t run = shape_extent(&part->shape, first_whole_axis, part->shape.rank);
-    for (int64_t at = 0; at < shape_elements(&part->shape); at += run)
-        memcpy(tensor_address(whole, place_in_whole(piece, chip, part->shape, at)),
-               tensor_address(part, at), (size_t)(run * dtype_bytes(part->type)));
+    for (int64_t at = 0; at < shape_elements(&part->shape); at += run) {
+        int64_t place = place_in_whole(piece, chip, part->shape, &whole->shape, at);
+        if (place >= 0)
+            memcpy(tensor_address(whole, place), tensor_address(part, at),
+                   (size_t)(run * dtype_bytes(part->type)));
+    }
 }
 
 static int first_holder(const TensorPiece *piece, int chip) {
@@ -211,8 +211,7 @@ static bool join_outputs(Pipeline *p, Error *error) {
     for (int i = 0; i < program->tensors.count; i++) {
         const ProgramTensor *tensor = &program->tensors.items[i];
         const CountedAxis *counts = &tensor->counts;
-        if (tensor->role == TENSOR_OUTPUT && tensor->piece && tensor->piece->whole != NO_WHOLE &&
-            !join_piece(p, i, error))
+        if (tensor->role == TENSOR_OUTPUT && tensor->piece && !join_piece(p, i, error))
             return false;
         if (counts->is_set &&
             !tensor_cut(p->arena, &outputs[counts->output], counts->axis, p->values[i], error))
@@ -253,14 +252,24 @@ bool run_stages(Arena *arena, const Program *program, const RunOptions *options,
                   options,
                   result,
                   options->values ? parallelism_stage_chips(&parallelism) : 1,
+                  arena_array(arena, const Recipe *, program->tensors.count),
                   arena_array(arena, Tensor *, program->tensors.count)};
-    for (int stage = 0, first = 0; stage < parallelism.pp; stage++) {
-        int end = first;
-        while (end < program->tasks.count && program->tasks.items[end].stage == stage)
-            end++;
-        if (!run_stage(&p, stage, first, end - first, error))
-            return false;
-        first = end;
+    find_whole_inputs(&p);
+    RunOptions own = *options;
+    own.is_sharded = program_is_sharded(program);
+    own.inputs = own.is_sharded ? NULL : own.inputs;
+    DeviceGrid grid = {parallelism.pp, p.chips};
+    RunResult *results = arena_array(arena, RunResult, (size_t)grid.stages * (size_t)grid.chips);
+    if (!run_chips(arena, programs_of_devices(&p, grid.stages), grid, &own, results, error))
+        return false;
+    p.first_ends = results->cycles;
+    result->outputs = results->outputs;
+    result->output_count = results->output_count;
+    for (int stage = 0, first = 0; stage < grid.stages; stage++, results += grid.chips) {
+        keep_reports(&p, first, results);
+        first += results->program->tasks.count;
+        if (own.values && own.is_sharded)
+            keep_values(&p, stage, results);
     }
     observe_rest(&p);
     return !options->values || !program_is_sharded(program) || join_outputs(&p, error);

@@ -157,3 +157,21 @@ Test(sharding, the_checker_sees_a_kernel_that_does_not_wait_for_a_collective) {
     cr_assert_eq(outcome.status, 1);
     assert_contains(outcome.err, "race");
 }
+
+Test(sharding, a_receive_needs_one_send_that_it_does_not_hold_up) {
+    shell_ok("vinci disasm tiny/llama --train gradients --pp 2 > m.vasm");
+    shell_ok("sed '0,/tag int 0/s//tag int 7/' m.vasm > unpaired.vasm");
+    assert_contains(shell_refused("vinci run unpaired.vasm"), "a tag must join one Send");
+    sandbox_write_text("stuck.vasm",
+                       ".origin pp=2\n"
+                       ".temporary a f16[16]\n"
+                       ".temporary b f16[16] stage=1\n"
+                       ".input x f16[16] stage=-1\n"
+                       ".link Receive args=[a:w]\n.attribute tag int 1\n"
+                       ".link Send args=[a:r]\n"
+                       ".link Receive name=r args=[b:w] stage=1\n"
+                       ".link Send name=s args=[b:r] stage=1\n.attribute tag int 1\n");
+    Outcome outcome = shell("vinci run stuck.vasm");
+    cr_assert_eq(outcome.status, 1, "%s", outcome.err);
+    assert_contains(outcome.err, "waits for another chip");
+}

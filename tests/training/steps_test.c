@@ -84,7 +84,7 @@ Test(steps, chips_share_out_the_batch_and_add_up_their_gradients) {
     shell_ok("vinci run " MLP
              "--train gradients --precision fp32 --input x0=x/output_0.npy --outputs one");
     shell_ok("vinci verify " MLP "--train gradients --precision fp32 --parallel dp=4 --data one");
-    assert_contains(shell_refused("vinci run " MLP "--train sgd --parallel tp=2"), "only by dp");
+    shell_ok("vinci verify " MLP "--train gradients --precision fp32 --tp 2 --dp 2 --data one");
     assert_contains(shell_refused("vinci run " MLP "--train sgd --parallel dp=3"), "batch of 8");
 }
 

@@ -12,10 +12,8 @@ static int64_t batch_of(const Trainer *t) {
 
 static bool count_micro_batches(Trainer *t, int *count) {
     if (batch_of(t) % t->chips != 0)
-        return refuse(
-            t->d.error,
-            "--train spreads only by dp, and %d chips do not divide the batch of %" PRId64,
-            t->chips, batch_of(t));
+        return refuse(t->d.error, "its batch of %" PRId64 " does not divide among %d replicas",
+                      batch_of(t), t->chips);
     int64_t batch = batch_of(t) / t->chips;
     int64_t size = t->train.micro_batch;
     *count = 1;

@@ -3,6 +3,8 @@
  * The optimiser comes last, when nothing reads the old weights any more. */
 #include "compiler/front/onnx/trainer.h"
 
+#include "compiler/graph/shard/shard.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +13,6 @@
 
 enum {
     MOST_RESULTS = 3, /* of a function that is called here */
-    BUCKET_BYTES = 25 << 20,
 };
 
 Value *const *trainer_call(Trainer *t, const char *function, Value *const *inputs, int count) {
@@ -61,70 +62,6 @@ static void add_gradient(Trainer *t, Weight *weight, Value *loss, Value *seed) {
         weight->gradient->producer->ends_kernel = true;
 }
 
-/* Neighbouring gradients, which one AllReduce adds up over the chips. */
-typedef struct {
-    Weight *const *weights;
-    int count;
-    Value *sums;
-} Bucket;
-
-typedef VEC(Bucket) Buckets;
-
-/* Whether the bucket is to go without the next weight. */
-static bool is_full(const Bucket *bucket, const Weight *next) {
-    int64_t elements = shape_elements(&next->input->shape);
-    for (int i = 0; i < bucket->count; i++)
-        elements += shape_elements(&bucket->weights[i]->input->shape);
-    DType type = next->input->type;
-    return type != bucket->weights[0]->input->type || elements > BUCKET_BYTES / dtype_bytes(type);
-}
-
-static Bucket send_bucket(Trainer *t, Bucket bucket) {
-    Arena *arena = t->importer->arena;
-    Value **parts = arena_array(arena, Value *, bucket.count);
-    t->d.name = "bucket";
-    for (int i = 0; i < bucket.count; i++) {
-        const Weight *weight = bucket.weights[i];
-        parts[i] = add_reshape(&t->d, weight->gradient,
-                               (Shape){1, {shape_elements(&weight->input->shape)}});
-    }
-    Value *joined =
-        add_op_with(&t->d, OP_Concat, int_attribute(arena, "axis", 0), parts, bucket.count);
-    bucket.sums = add_op(&t->d, OP_AllReduce, joined);
-    return bucket;
-}
-
-static void unpack_bucket(Trainer *t, const Bucket *bucket) {
-    int64_t start = 0;
-    for (int i = 0; i < bucket->count; i++) {
-        Weight *weight = bucket->weights[i];
-        int64_t end = start + shape_elements(&weight->input->shape);
-        t->d.name = weight->input->name;
-        Value *part = add_op(&t->d, OP_Slice, bucket->sums, graph_ints(t->graph, &start, 1),
-                             graph_ints(t->graph, &end, 1));
-        weight->gradient = add_reshape(&t->d, part, weight->input->shape);
-        start = end;
-    }
-}
-
-/* Each bucket leaves as soon as it is full, and crosses the links while the pass goes on. */
-static void add_shared_gradients(Trainer *t, Weight *const *order, int count, Value *loss,
-                                 Value *seed) {
-    Buckets sent = {0};
-    Bucket bucket = {order};
-    for (int i = 0; i < count; i++) {
-        add_gradient(t, order[i], loss, seed);
-        bucket.count++;
-        if (i + 1 < count && !is_full(&bucket, order[i + 1]))
-            continue;
-        bucket = send_bucket(t, bucket);
-        vec_push(t->importer->arena, &sent, bucket);
-        bucket = (Bucket){&order[i + 1]};
-    }
-    VEC_EACH (const Bucket, arrived, &sent)
-        unpack_bucket(t, arrived);
-}
-
 /* Returns the whole loss. */
 static Value *add_passes(Trainer *t, const Nodes *forward) {
     Arena *arena = t->importer->arena;
@@ -137,20 +74,23 @@ static Value *add_passes(Trainer *t, const Nodes *forward) {
         qsort(order.items, (size_t)order.count, sizeof(Weight *), last_layer_first);
     Value *seed = graph_scalar(t->graph, DTYPE_F32, t->train.loss_scale);
     Value *loss = NULL;
+    GradientBuckets buckets = {0};
     int next = 0;
     VEC_EACH (const MicroBatch, batch, &t->micro_batches) {
         for (; next < batch->end; next++)
             vec_push(arena, &t->graph->nodes, (Node *)forward->items[next]);
         t->d.name = "loss";
         loss = loss ? add_op(&t->d, OP_Add, loss, batch->loss) : batch->loss;
-        if (t->chips > 1 && next == forward->count) {
-            loss = add_op(&t->d, OP_AllReduce, loss);
-            add_shared_gradients(t, order.items, order.count, batch->loss, seed);
-            continue;
-        }
-        FOR_EACH_ITEM (weight, &order)
+        bool is_shared = t->chips > 1 && next == forward->count;
+        loss = is_shared ? add_op(&t->d, OP_AllReduce, loss) : loss;
+        FOR_EACH_ITEM (weight, &order) {
             add_gradient(t, weight, batch->loss, seed);
+            if (is_shared && weight->gradient)
+                gradient_buckets_add(t->graph, &buckets, &weight->gradient,
+                                     (ChipGroups){&(ChipGroup){t->chips, 1}, 1});
+        }
     }
+    gradient_buckets_finish(t->graph, &buckets);
     for (int i = 0; i < order.count && t->train.loss_scale != 1; i++) {
         Weight *weight = order.items[i];
         t->d.name = weight->input->name;
@@ -287,6 +227,7 @@ bool import_training(Importer *importer, const LoadOptions *options, ForwardPass
     memset(&graph->nodes, 0, sizeof graph->nodes);
     if (!trainer_take_weights(&t, &nodes))
         return false;
+    model->macs = saturating_product(model->macs, t.chips);
     add_output(&t, "loss", "", add_passes(&t, &nodes));
     (trainer_updates(&t) ? add_optimiser : give_gradients)(&t);
     return !t.d.has_failed && import_bind_added_inputs(importer, options, t.own_inputs, error);

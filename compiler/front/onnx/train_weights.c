@@ -57,6 +57,7 @@ static bool make_input(Trainer *t, Weight *weight) {
         value->producer = cast->producer;
         value->producer->outputs.items[0] = value;
     }
+    weight->input->is_trained = true;
     weight->position = trainer_add_input(t, weight->input, values);
     return true;
 }

@@ -431,8 +431,10 @@ static NodeCuts *cuts_of_reshape(Arena *arena, const Node *node, bool is_input, 
 
 static NodeCuts *cuts_through(Arena *arena, const Node *node, bool is_input, int index,
                               AxisCut cut) {
+    /* Dropout's mask follows from each element's place in the whole. */
     if (node->has_counts || node->control || node->op.kind == OP_CUSTOM ||
-        node->inputs.count > MOST_OPERANDS || node->outputs.count > MOST_RESULTS)
+        node_is(node, OP_Dropout) || node->inputs.count > MOST_OPERANDS ||
+        node->outputs.count > MOST_RESULTS)
         return NULL;
     if (operator_has(node->op.kind, RESHAPES))
         return index == 0 ? cuts_of_reshape(arena, node, is_input, cut) : NULL;

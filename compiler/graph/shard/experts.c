@@ -130,6 +130,9 @@ bool split_experts(Arena *arena, ChipGraph *shard, int ep, Error *error) {
         arena_free(&s.scratch);
         return false;
     }
+    /* The same chips are a group of a later split, which counts their losses. */
+    double loss_share = shard->loss_share;
     *shard = splitter_finish(&s);
+    shard->loss_share = loss_share;
     return true;
 }

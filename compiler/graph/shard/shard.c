@@ -4,9 +4,9 @@
 static ChipGraph shard_of_graph(Arena *arena, const Graph *graph) {
     ChipGraph shard = {arena_copy(arena, graph, sizeof *graph)};
     for (int i = 0; i < graph->inputs.count; i++)
-        vec_push(arena, &shard.inputs, (ShardPort){STAGE_HOST, {i}});
+        vec_push(arena, &shard.inputs, (TensorPiece){i});
     for (int i = 0; i < graph->outputs.count; i++)
-        vec_push(arena, &shard.outputs, (ShardPort){STAGE_HOST, {i}});
+        vec_push(arena, &shard.outputs, (TensorPiece){i});
     return shard;
 }
 
@@ -73,6 +73,10 @@ bool shard_model(Arena *arena, const Graph *graph, Parallelism parallelism, int6
         !count_micro_batches(graph, micro_batch, p, error) || !check_graph(graph, p, error))
         return false;
     ChipGraph shard = shard_of_graph(arena, graph);
+    TrainingStep step;
+    bool trains = graph_is_training_step(graph);
+    if (trains && !step_take_apart(arena, &shard, &step, error))
+        return false;
     const Node *mixer = NULL;
     split_batch(arena, &shard, (ChipGroup){p->micro_batches, BY_MICRO_BATCH}, false, &mixer);
     if (mixer)
@@ -83,7 +87,7 @@ bool shard_model(Arena *arena, const Graph *graph, Parallelism parallelism, int6
     split_replicas(arena, &shard, p, &sharded->notices);
     if (!split_tensors(arena, &shard, p->tp, p->ep, error))
         return false;
-    sharded->stages = split_stages(arena, &shard, *p, error);
+    sharded->stages = split_stages(arena, &shard, trains ? &step : NULL, *p, error);
     for (int stage = 0; sharded->stages && stage < p->pp; stage++) {
         if (!graph_verify(sharded->stages[stage].graph, error))
             return error_at(error, "after sharding");

@@ -7,19 +7,15 @@
 #include "compiler/graph/model.h"
 #include "isa/program.h"
 
-/* What an input or an output of a chip's graph stands for. If `stage` is STAGE_HOST, `piece.whole`
- * counts among the model's inputs or outputs. Otherwise an input is that output of an earlier
- * `stage`, and an output is sent to a later `stage`. */
-typedef struct {
-    int stage;
-    TensorPiece piece;
-} ShardPort;
-
-typedef VEC(ShardPort) ShardPorts;
+typedef VEC(TensorPiece) TensorPieces;
 
 typedef struct {
     Graph *graph;
-    ShardPorts inputs, outputs; /* one for each of the graph's */
+    /* One for each of the graph's. `whole` counts among the model's inputs, or its outputs. */
+    TensorPieces inputs, outputs;
+    /* In training, the loss is this share of the sum of the first output over the chips and the
+     * micro-batches. Otherwise it is 0. */
+    double loss_share;
 } ChipGraph;
 
 typedef struct {
@@ -29,12 +25,26 @@ typedef struct {
 } ShardedModel;
 
 /* `micro_batch` counts samples, and may be 0. The graph is only read, and the result borrows from
- * it. A split that does not suit the model is ERROR_INPUT. */
+ * it. A training step must be that of one chip, with no micro-batches. A split that does not suit
+ * the model is ERROR_INPUT. */
 bool shard_model(Arena *arena, const Graph *graph, Parallelism parallelism, int64_t micro_batch,
                  ShardedModel *sharded, Error *error);
 
 bool graph_has_collectives(const Graph *graph);
 /* A copy of the graph whose nodes are ordered so that other work runs beside its collectives. */
 Graph *graph_ordered_for_overlap(Arena *arena, const Graph *graph);
+
+/* ---- buckets.c ---- */
+
+typedef VEC(ChipGroup) ChipGroups;
+typedef struct GradientBucket GradientBucket;
+typedef VEC(GradientBucket *) GradientBuckets;
+
+/* Has a gradient summed over each of these groups in turn. Call it as soon as the gradient is made.
+ */
+void gradient_buckets_add(Graph *graph, GradientBuckets *buckets, Value **gradient,
+                          ChipGroups replicas);
+/* Replaces each gradient by its sum. */
+void gradient_buckets_finish(Graph *graph, const GradientBuckets *buckets);
 
 #endif

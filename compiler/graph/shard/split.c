@@ -63,6 +63,18 @@ Node *shard_copy_node(Graph *graph, const Node *original) {
     return node;
 }
 
+Value *shard_set_output(Graph *graph, Node *copy, int index, Shape shape) {
+    Value *output = copy->outputs.items[index] =
+        shard_copy_value(graph, node_output(copy, index), shape);
+    output->producer = copy;
+    return output;
+}
+
+void shard_set_group(Graph *graph, Node *collective, ChipGroup group) {
+    attr_set_int(graph->arena, &collective->op.attrs, "group_size", group.size);
+    attr_set_int(graph->arena, &collective->op.attrs, "stride", group.stride);
+}
+
 /* A node of a language model is named after its module, and then its operator. */
 Value *shard_add_node(Graph *graph, const char *owner, OperatorKind kind, Value *const *inputs,
                       int count, const Value *like, Shape shape) {
@@ -74,15 +86,21 @@ Value *shard_add_node(Graph *graph, const char *owner, OperatorKind kind, Value 
     node->inputs = values_copy(graph->arena, inputs, count);
     Value *output = shard_copy_value(graph, like, shape);
     output->producer = node;
-    output->known = NULL;
+    output->known = output->constant = NULL;
+    output->is_trained = false;
     vec_push(graph->arena, &node->outputs, output);
     vec_push(graph->arena, &graph->nodes, node);
     return output;
 }
 
 bool value_is_weight(const Value *value) {
-    return value->constant || (node_is(value->producer, OP_DequantizeLinear) &&
-                               node_has_constants_from(value->producer, 0));
+    const Node *node = value->producer;
+    if (value->constant || !node)
+        return value->constant || value->is_trained;
+    if (node_is(node, OP_Cast) || node_is(node, OP_Transpose) ||
+        operator_has(node->op.kind, RESHAPES))
+        return value_is_weight(node_input(node, 0));
+    return node_is(node, OP_DequantizeLinear) && node_has_constants_from(node, 0);
 }
 
 static Shape shape_of_form(const Value *value, AxisCut cut) {
@@ -168,6 +186,8 @@ static unsigned partial_operands(const Splitter *s, const Node *node) {
     case OP_Reshape:
     case OP_Squeeze:
         return can_stay_partial(s, node, 0);
+    case OP_Div:
+        return dtype_is_float(node_input(node, 0)->type) && can_stay_partial(s, node, 0);
     case OP_Add:
         return can_stay_partial(s, node, 0) && can_stay_partial(s, node, 1) ? 3 : 0;
     case OP_Mul:
@@ -268,12 +288,21 @@ static void meet_demand(Splitter *s, const Value *value, Demand *wanted, Instanc
         s->mixer = value->producer;
 }
 
+/* A backward pass can start from each chip's term of the loss. */
+static bool keeps_loss_partial(const Splitter *s) {
+    return s->from->loss_share > 0 && split_of(s, s->from->graph->outputs.items[0])->is_summable;
+}
+
+static Demand *output_form(Splitter *s, int index) {
+    return demand(s, s->from->graph->outputs.items[index], s->output_cuts[index],
+                  keeps_loss_partial(s), NULL);
+}
+
 static void demand_output(Splitter *s, int index) {
-    const Value *output = s->from->graph->outputs.items[index];
-    const ValueSplit *split = split_of(s, output);
+    const ValueSplit *split = split_of(s, s->from->graph->outputs.items[index]);
     if (s->outputs_follow_uses && index > 0 && split->demands.count > 0)
         s->output_cuts[index] = split->demands.items[0]->cut;
-    demand(s, output, s->output_cuts[index], false, NULL);
+    output_form(s, index);
 }
 
 static Instances *sweep_backward(Splitter *s) {
@@ -333,7 +362,7 @@ static Value *build_constant(Graph *graph, const Value *original, AxisCut cut) {
 }
 
 static const char *owner_of(const Value *value) {
-    return value->producer->name;
+    return value->producer ? value->producer->name : value->name;
 }
 
 static Value *add_reshape(Graph *graph, const Value *like, Value *x, Shape shape) {
@@ -350,11 +379,9 @@ static Value *add_collective(Graph *graph, const Value *like, OperatorKind kind,
         shape.dim[axis] =
             kind == OP_AllGather ? shape.dim[axis] * group.size : shape.dim[axis] / group.size;
     Value *y = shard_add_node(graph, owner_of(like), kind, &x, 1, like, shape);
-    Attrs *attrs = &y->producer->op.attrs;
-    attr_set_int(graph->arena, attrs, "group_size", group.size);
-    attr_set_int(graph->arena, attrs, "stride", group.stride);
+    shard_set_group(graph, y->producer, group);
     if (kind != OP_AllReduce)
-        attr_set_int(graph->arena, attrs, "axis", axis);
+        attr_set_int(graph->arena, &y->producer->op.attrs, "axis", axis);
     return y;
 }
 
@@ -436,11 +463,8 @@ static void build_instance(Splitter *s, const Node *node, Instance *instance) {
     }
     for (int i = 0; i < node->outputs.count; i++) {
         const Value *output = node_output(node, i);
-        if (!output)
-            continue;
-        copy->outputs.items[i] =
-            shard_copy_value(graph, output, shape_of_form(output, cuts->outputs[i]));
-        copy->outputs.items[i]->producer = copy;
+        if (output)
+            shard_set_output(graph, copy, i, shape_of_form(output, cuts->outputs[i]));
     }
     node_fit_to_pieces(graph, copy, node, cuts);
     Value *first = s->adapt ? s->adapt(s, copy, node) : NULL;
@@ -460,25 +484,43 @@ static void build_instance(Splitter *s, const Node *node, Instance *instance) {
     }
 }
 
-static ShardPort port_with_cut(Arena *arena, ShardPort port, AxisCut cut) {
-    vec_unshare(arena, &port.piece.cuts);
+static TensorPiece piece_with_cut(Arena *arena, TensorPiece piece, AxisCut cut) {
+    vec_unshare(arena, &piece.cuts);
     if (is_cut(cut))
-        vec_push(arena, &port.piece.cuts, cut);
-    return port;
+        vec_push(arena, &piece.cuts, cut);
+    return piece;
 }
 
-/* The host gives each chip an input in every form that it needs. */
+/* A chip must hold a trained weight in one form, and for all micro-batches. If the graph needs
+ * more, the chip holds the whole weight and picks the pieces from it. */
+static void hold_in_one_form(Splitter *s, const Value *weight) {
+    const ValueSplit *split = split_of(s, weight);
+    if (split->demands.count == 0 ||
+        (split->demands.count == 1 && s->group.stride != BY_MICRO_BATCH))
+        return;
+    Demand *whole = demand(s, weight, (AxisCut){0}, false, NULL);
+    FOR_EACH_ITEM (form, &split->demands) {
+        if (form != whole) {
+            form->origin = FROM_WHOLE;
+            form->source = whole;
+        }
+    }
+}
+
+/* The host gives each chip an input in every other form that it needs. */
 static void build_inputs(Splitter *s) {
     const Values *inputs = &s->from->graph->inputs;
     for (int i = 0; i < inputs->count; i++) {
         const Value *input = inputs->items[i];
+        if (input->is_trained)
+            hold_in_one_form(s, input);
         FOR_EACH_ITEM (form, &split_of(s, input)->demands) {
-            if (input->constant)
+            if (input->constant || form->source)
                 continue;
             form->built = shard_copy_value(s->to.graph, input, shape_of_form(input, form->cut));
             vec_push(s->arena, &s->to.graph->inputs, form->built);
             vec_push(s->arena, &s->to.inputs,
-                     port_with_cut(s->arena, s->from->inputs.items[i], form->cut));
+                     piece_with_cut(s->arena, s->from->inputs.items[i], form->cut));
         }
     }
 }
@@ -510,12 +552,12 @@ ChipGraph splitter_finish(Splitter *s) {
         }
     }
     for (int i = 0; i < graph->outputs.count; i++) {
-        const Value *output = graph->outputs.items[i];
-        AxisCut cut = s->output_cuts[i];
-        vec_push(s->arena, &s->to.graph->outputs,
-                 build_form(s, output, demand(s, output, cut, false, NULL)));
-        vec_push(s->arena, &s->to.outputs, port_with_cut(s->arena, s->from->outputs.items[i], cut));
+        Value *output = build_form(s, graph->outputs.items[i], output_form(s, i));
+        vec_push(s->arena, &s->to.graph->outputs, output);
+        vec_push(s->arena, &s->to.outputs,
+                 piece_with_cut(s->arena, s->from->outputs.items[i], s->output_cuts[i]));
     }
+    s->to.loss_share = s->from->loss_share / (keeps_loss_partial(s) ? 1 : s->group.size);
     arena_free(&s->scratch);
     return s->to;
 }

@@ -81,7 +81,11 @@ Value *shard_copy_value(Graph *graph, const Value *original, Shape shape);
 /* A node like `original`, with room for its inputs and outputs. It is not appended. */
 Node *shard_copy_node(Graph *graph, const Node *original);
 
-/* Whether it is a constant, or one that is dequantised. */
+/* Replaces a copied node's output by one of this graph's. */
+Value *shard_set_output(Graph *graph, Node *copy, int index, Shape shape);
+void shard_set_group(Graph *graph, Node *collective, ChipGroup group);
+
+/* Whether it is a constant or a trained input, as it is or in another type or arrangement. */
 bool value_is_weight(const Value *value);
 
 /* ---- The policies. Each replaces `shard` by its split. ---- */
@@ -94,6 +98,8 @@ void split_batch(Arena *arena, ChipGraph *shard, ChipGroup group, bool keeps_exp
 const Value *graph_batch_input(const Graph *graph);
 
 /* tensor.c */
+/* The Gather from the largest table of weights, or NULL. */
+const Node *graph_find_embedding(const Graph *graph);
 bool split_tensors(Arena *arena, ChipGraph *shard, int tp, int ep, Error *error);
 
 /* experts.c */
@@ -103,9 +109,28 @@ bool node_is_expert_product(const Node *node);
 /* By value id: whether it is the last such product of its layer. */
 const bool *experts_find_last_products(Arena *scratch, const Graph *graph);
 
-/* stages.c: divides the layers among the stages, and repeats each stage for each micro-batch. */
-ChipGraph *split_stages(Arena *arena, const ChipGraph *shard, Parallelism parallelism,
-                        Error *error);
+/* ---- step.c ---- */
+
+enum {
+    NO_WEIGHT = -1
+};
+
+/* The parts of a training step, but for its forward pass. */
+typedef struct {
+    const Graph *graph;
+    int first_held; /* the inputs from here on are weights and state */
+    Nodes backward, update;
+    int *owner; /* by value id: the position of the weight that it belongs to, or NO_WEIGHT */
+} TrainingStep;
+
+bool graph_is_training_step(const Graph *graph);
+/* Leaves the forward pass in `shard`, with the loss as its one output. */
+bool step_take_apart(Arena *arena, ChipGraph *shard, TrainingStep *step, Error *error);
+
+/* stages.c: divides the layers among the stages, and repeats each stage for each micro-batch.
+ * `step` is NULL unless the model is trained. */
+ChipGraph *split_stages(Arena *arena, const ChipGraph *shard, const TrainingStep *step,
+                        Parallelism parallelism, Error *error);
 
 /* order.c: reorders the graph's nodes from `first` on. */
 void order_for_overlap(Graph *graph, int first);

@@ -51,7 +51,7 @@ static void hold_by_columns(Splitter *s, const Node *node) {
     }
 }
 
-static const Node *find_embedding(const Graph *graph) {
+const Node *graph_find_embedding(const Graph *graph) {
     const Node *largest = NULL;
     FOR_EACH_ITEM (node, &graph->nodes) {
         if (node_is(node, OP_Gather) && value_is_weight(node_input(node, 0)) &&
@@ -95,7 +95,7 @@ bool split_tensors(Arena *arena, ChipGraph *shard, int tp, int ep, Error *error)
         return true;
     Splitter s = splitter_start(arena, shard, (ChipGroup){tp, 1});
     s.outputs_follow_uses = true;
-    const Node *embedding = find_embedding(shard->graph);
+    const Node *embedding = graph_find_embedding(shard->graph);
     if (embedding)
         s.values[node_output(embedding, 0)->id].stays_whole = true;
     const Node *head = NULL;
@@ -105,7 +105,9 @@ bool split_tensors(Arena *arena, ChipGraph *shard, int tp, int ep, Error *error)
         arena_free(&s.scratch);
         return false;
     }
-    if (embedding)
+    /* A trained table that the head shares is held whole, so its rows need no gathering. */
+    const Value *table = embedding ? node_input(embedding, 0) : NULL;
+    if (table && !(table->is_trained && s.values[table->id].uses > 1))
         hold_by_columns(&s, embedding);
     if (head)
         hold_by_columns(&s, head);

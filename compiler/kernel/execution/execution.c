@@ -147,14 +147,13 @@ bool execution_plan(Arena *arena, Arena *scratch, const CompileOptions *options,
     /* The assignment weighs DRAM traffic, and so starts from the plan for one stream. */
     int64_t needed = place_tensors(&p, program);
     StreamPolicy policy = {options->streams, options->is_greedy};
-    bool may_overlap = options->streams == 0 && program_is_spread(program);
+    bool may_overlap = options->streams == 0 && parallelism_chips(&options->parallelism) > 1;
     if ((policy.count > 1 || policy.count == STREAMS_AUTO || may_overlap) &&
         !program_has_decisions(program))
         p.dependences = execution_dependences(scratch, program, graph, plan);
     if (p.dependences && may_overlap)
-        policy = (StreamPolicy){2, .runs_aside =
-                                       execution_find_overlaps(scratch, program, p.dependences)};
-    if (p.dependences && (!may_overlap || policy.runs_aside)) {
+        policy = execution_find_overlaps(scratch, program, p.dependences);
+    if (p.dependences && policy.count != 1) {
         StreamPlan chosen =
             policy.count == STREAMS_AUTO ? plan_quickest(&p) : plan_with(&p, policy);
         *program = chosen.program;

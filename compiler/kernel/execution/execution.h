@@ -36,12 +36,13 @@ TaskList *execution_dependences(Arena *scratch, const Program *program, const Gr
 typedef struct {
     int count;
     bool is_greedy;
-    const bool *runs_aside; /* if not NULL, by task: whether it takes stream 1 and not stream 0 */
+    const int *given; /* if not NULL, the stream of each task */
 } StreamPolicy;
 
-/* Marks the collectives beside which enough other work can run. NULL if there are none. */
-const bool *execution_find_overlaps(Arena *scratch, const Program *program,
-                                    const TaskList *dependences);
+/* Gives collectives a stream of their own, and sends another, wherever enough other work can run
+ * beside them. The count is 1 if that is nowhere. */
+StreamPolicy execution_find_overlaps(Arena *scratch, const Program *program,
+                                     const TaskList *dependences);
 
 /* The waits are put in `arena`. */
 void execution_assign_streams(Arena *arena, Arena *scratch, StreamPolicy policy,

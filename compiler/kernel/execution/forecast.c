@@ -111,35 +111,72 @@ static double assumed_cycles(Arena *scratch, const Program *program) {
     return total;
 }
 
+/* How far the estimate has come through one stage's tasks. */
+typedef struct {
+    int next, end;
+    Forecast forecast;
+    double stream_free[MAX_STREAMS];
+} StageCursor;
+
+typedef struct {
+    Arena *scratch;
+    const Program *program;
+    bool *records;    /* by task: whether another waits for it */
+    double *released; /* by task */
+    Map sent;         /* by tag: when its Send ended */
+    double total;
+} Estimate;
+
+/* False if the stage has ended, or if its next task receives what has not been sent yet. */
+static bool estimate_next(Estimate *e, StageCursor *stage) {
+    if (stage->next == stage->end)
+        return false;
+    const Task *task = &e->program->tasks.items[stage->next];
+    int64_t tag = task_is_on_links(task) ? task_tag(task) : 0;
+    double ready = stage->stream_free[task->stream];
+    if (task_is_on_links(task) && task->host.kind == OP_Receive) {
+        const double *sent = map_get_bytes(&e->sent, &tag, sizeof tag);
+        if (!sent)
+            return false;
+        ready = fmax(ready, *sent);
+    }
+    for (int i = 0; i < task->waits.count; i++)
+        ready = fmax(ready, e->released[task->waits.items[i]]);
+    double event = (double)isa_event_cycles(&e->program->chip);
+    double end = forecast_add(&stage->forecast, task, ready + event * task->waits.count);
+    double *released = &e->released[stage->next];
+    stage->stream_free[task->stream] = *released = end + (e->records[stage->next] ? event : 0);
+    if (task_is_on_links(task) && task->host.kind == OP_Send)
+        map_put_bytes(e->scratch, &e->sent, &tag, sizeof tag, released);
+    e->total = fmax(e->total, end);
+    stage->next++;
+    return true;
+}
+
 int64_t compile_estimate(Arena *scratch, const Program *program) {
     const double longest = 0x1p62;
     if (program_has_decisions(program))
         return llround(fmin(assumed_cycles(scratch, program), longest));
-    Forecast forecast = forecast_create(scratch, program);
-    double event = (double)isa_event_cycles(&program->chip);
-    bool *records = arena_array(scratch, bool, program->tasks.count);
-    for (int at = 0; at < program->tasks.count; at++) {
-        const TaskList *waits = &program->tasks.items[at].waits;
-        for (int i = 0; i < waits->count; i++)
-            records[waits->items[i]] = true;
-    }
-    double *released = arena_array(scratch, double, program->tasks.count);
-    double *stream_free = arena_array(scratch, double, MAX_STREAMS);
-    double total = 0;
+    Estimate e = {scratch, program, arena_array(scratch, bool, program->tasks.count),
+                  arena_array(scratch, double, program->tasks.count)};
+    int count = parallelism_filled(program->parallelism).pp;
+    StageCursor *stages = arena_array(scratch, StageCursor, count);
     for (int at = 0; at < program->tasks.count; at++) {
         const Task *task = &program->tasks.items[at];
-        if (at > 0 && task->stage != task[-1].stage) {
-            forecast = forecast_create(scratch, program);
-            memset(stream_free, 0, MAX_STREAMS * sizeof *stream_free);
-        }
-        double ready = stream_free[task->stream];
         for (int i = 0; i < task->waits.count; i++)
-            ready = fmax(ready, released[task->waits.items[i]]);
-        double end = forecast_add(&forecast, task, ready + event * task->waits.count);
-        stream_free[task->stream] = released[at] = end + (records[at] ? event : 0);
-        total = fmax(total, end);
+            e.records[task->waits.items[i]] = true;
+        if (stages[task->stage].end == 0)
+            stages[task->stage] = (StageCursor){at, .forecast = forecast_create(scratch, program)};
+        stages[task->stage].end = at + 1;
     }
-    return llround(fmin(total, longest));
+    for (bool has_moved = true; has_moved;) {
+        has_moved = false;
+        for (int stage = 0; stage < count; stage++) {
+            while (estimate_next(&e, &stages[stage]))
+                has_moved = true;
+        }
+    }
+    return llround(fmin(e.total, longest));
 }
 
 /* What the tasks from `first` up to `end` move on all their runs but the first. Each later run is

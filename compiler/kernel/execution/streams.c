@@ -5,6 +5,11 @@
 
 #include <math.h>
 
+enum {
+    COLLECTIVE_STREAM = 1,
+    SEND_STREAM = 2,
+};
+
 typedef struct {
     int last_task; /* -1 while it has none */
     VectorClock passed;
@@ -103,24 +108,26 @@ static bool depends_on(const TaskList *dependences, int task) {
 }
 
 /* A detour over another stream costs two records and two waits. */
-const bool *execution_find_overlaps(Arena *scratch, const Program *program,
-                                    const TaskList *dependences) {
+StreamPolicy execution_find_overlaps(Arena *scratch, const Program *program,
+                                     const TaskList *dependences) {
     const Task *tasks = program->tasks.items;
     int64_t detour = 4 * isa_event_cycles(&program->chip);
-    bool *runs_aside = arena_array(scratch, bool, program->tasks.count);
-    bool has_any = false;
+    int *streams = arena_array(scratch, int, program->tasks.count);
+    int count = 1;
     for (int at = 0; at < program->tasks.count; at++) {
-        if (!task_is_on_links(&tasks[at]) || tasks[at].estimated_cycles <= detour)
+        if (!task_is_on_links(&tasks[at]) || tasks[at].host.kind == OP_Receive ||
+            tasks[at].estimated_cycles <= detour)
             continue;
         int64_t beside = 0;
         for (int later = at + 1; later < program->tasks.count && beside <= detour &&
                                  !depends_on(&dependences[later], at);
              later++)
             beside += task_is_on_links(&tasks[later]) ? 0 : tasks[later].estimated_cycles;
-        runs_aside[at] = beside > detour;
-        has_any |= runs_aside[at];
+        if (beside > detour)
+            streams[at] = tasks[at].host.kind == OP_Send ? SEND_STREAM : COLLECTIVE_STREAM;
+        count = streams[at] < count ? count : streams[at] + 1;
     }
-    return has_any ? runs_aside : NULL;
+    return (StreamPolicy){count, .given = streams};
 }
 
 void execution_assign_streams(Arena *arena, Arena *scratch, StreamPolicy policy,
@@ -139,7 +146,7 @@ void execution_assign_streams(Arena *arena, Arena *scratch, StreamPolicy policy,
     for (int stream = 0; stream < a.count; stream++)
         a.streams[stream].last_task = -1;
     for (int at = 0; at < program->tasks.count; at++) {
-        int stream = policy.runs_aside  ? policy.runs_aside[at]
+        int stream = policy.given       ? policy.given[at]
                      : policy.is_greedy ? choose_greedily(&a, at)
                                         : choose_by_cost(&a, at);
         Assignment assignment = assign_to(&a, arena, at, stream);

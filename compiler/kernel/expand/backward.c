@@ -168,7 +168,8 @@ static Tape *tape_for(Expansion *e, Prim *result, Prim *seed) {
     Tape *t = e->tape;
     if (t && t->result == result && t->seed == seed)
         return t;
-    Arena *arena = e->g->arena;
+    Arena *arena = &e->tape_arena;
+    arena_free(arena);
     int count = result->id + 1;
     PrimGraph forward = {arena, {e->g->prims.items, count}, .outputs = {&result, 1}};
     t = e->tape = arena_new(arena, Tape);

@@ -77,4 +77,8 @@ Prim *attention_weights(Tape *t, const Attention *attention);
 Prim *derivative_of_image(Tape *t, Prim *prim, Prim *dy);
 Prim *derivative_of_filters(Tape *t, Prim *prim, Prim *dy);
 
+/* ---- collective.c: here `dy` has the shape of the task's result. ---- */
+
+Prim *derivative_of_collective(Tape *t, const Prim *task, Prim *dy);
+
 #endif

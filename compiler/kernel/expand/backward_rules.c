@@ -386,7 +386,11 @@ Prim *derivative(Tape *t, Prim *prim, int operand, Prim *dy) {
     case PRIM_EXPAND:
         return sum_to(t->g, dy, &prim->shape, &prim->inputs.items[0]->shape);
     case PRIM_HOST_RESULT:
-        tape_refuse(t, prim->inputs.items[0]);
+        if (!operator_has(prim->inputs.items[0]->host.kind, IS_COLLECTIVE))
+            tape_refuse(t, prim->inputs.items[0]);
+        return prim_expand(t->g, dy, &prim->shape);
+    case PRIM_HOST:
+        return derivative_of_collective(t, prim, dy);
     default:
         return of_whole(t, prim, operand, prim_expand(t->g, dy, &prim->shape));
     }

@@ -36,7 +36,7 @@ static double saved_elements(const Tape *t, const Prim *prim) {
 
 /* A value lasts as long as the views of it. */
 static int *find_last_uses(const Tape *t) {
-    int *last_use = arena_array(t->g->arena, int, t->count);
+    int *last_use = arena_array(&t->e->tape_arena, int, t->count);
     for (int id = t->count - 1; id >= 0; id--) {
         last_use[id] = id;
         const Prims *uses = &t->uses.consumers[id];
@@ -52,7 +52,7 @@ static int *find_last_uses(const Tape *t) {
 /* Marks the prims after which a segment ends. Each cut may move by half a segment from its even
  * place, to where the fewest elements cross it. */
 static bool *find_cuts(const Tape *t, const int *last_use) {
-    Arena *arena = t->g->arena;
+    Arena *arena = &t->e->tape_arena;
     double *dying = arena_array(arena, double, t->count);
     double total = 0;
     int values = 0;

@@ -7,8 +7,10 @@
 #include "compiler/kernel/expand/expansion.h"
 #include "isa/isa.h"
 
-static const ExpandRow rows[OPERATOR_LIMIT] = {
+static const ExpandRow rows[HOSTOP_LIMIT] = {
     [OP_CUSTOM] = {expand_none},
+    [OP_Send] = {expand_none},
+    [OP_Receive] = {expand_none},
 #define OP(name, since, hints, traits, types, inputs, outputs, attributes, rules, expansion,       \
            evaluator)                                                                              \
     [OP_##name] = {COLUMN_ALL expansion},
@@ -98,7 +100,8 @@ static bool run_rule(Expansion *e) {
 /* An If or a Loop also becomes a host primitive, and is told apart when it is lowered. */
 static void run_on_ai_cpu(Expansion *e, Prim *const *inputs) {
     const Node *node = e->node;
-    if (!node->control && !hostop_exists(&node->op))
+    bool is_message = node_is(node, OP_Send) || node_is(node, OP_Receive);
+    if (!node->control && !is_message && !hostop_exists(&node->op))
         expand_refuse(e, "this operator cannot be compiled");
     Prim *task = counts_host(e, inputs);
     if (node->is_kept)
@@ -121,7 +124,7 @@ static bool has_elements(Expansion *e) {
         if (outputs->items[i])
             e->results[i] = prim_splat(e->g, outputs->items[i]->type, &outputs->items[i]->shape, 0);
     }
-    return false;
+    return outputs->count == 0;
 }
 
 /* Names a result, and also the primitives that it is only a view of, so that they are stored alike.
@@ -224,7 +227,10 @@ PrimGraph *expand_graph_apart(Arena *arena, Arena *prim_arena, const Graph *grap
     Expander expander = {.current = {g, chip, .routing = routing, .error = error}};
     expander.prim_of = arena_array(arena, Prim *, graph->value_count);
     expander.current.counts = arena_array(arena, Counts, graph->value_count);
-    if (!expand_nodes(&expander, graph))
+    expander.current.tape_arena = arena_beside(arena);
+    bool has_expanded = expand_nodes(&expander, graph);
+    arena_free(&expander.current.tape_arena);
+    if (!has_expanded)
         return NULL;
     /* C leaves open the order in which a rule's nested calls are made. Listing the primitives
      * afresh gives the same program from every C compiler. */

@@ -28,6 +28,7 @@ typedef struct {
     Map row_numbers;          /* of scatters, which layers that have the same indices share */
     ExpertRouting routing;
     struct Tape *tape; /* the latest backward pass, or NULL */
+    Arena tape_arena;  /* holds that pass's tables, which are as long as the graph so far */
     Counts *counts;    /* by a value's id */
     Prim **results;    /* a rule fills in all but the first, which it returns */
     Error *error;

@@ -276,7 +276,8 @@ static void propose_task(Planner *p, Task task, int64_t cycles) {
 
 static int64_t collective_cycles(const Planner *p, const Task *task) {
     const ProgramTensor *operand = plan_tensor(&p->proposal->plan, task->arguments.items[0].tensor);
-    const ProgramTensor *result = plan_tensor(&p->proposal->plan, task->arguments.items[1].tensor);
+    const ProgramTensor *result =
+        plan_tensor(&p->proposal->plan, task->arguments.items[task->arguments.count - 1].tensor);
     return collective_plan(p->chip, &task->host, shape_elements(&operand->view.shape),
                            result->storage)
         .cycles;

@@ -27,7 +27,8 @@ static void add(Arena *arena, Code *code, Opcode opcode, uint32_t registers, int
 Code prologue_prepend(Arena *arena, const Code *body, Prologue prologue, int argument) {
     if (body->count == 0 || prologue.words == 0)
         return *body;
-    Code code = {0};
+    int most = (int)(prologue.instructions + 2 * prologue.words) + REGISTERS_USED + 1 + body->count;
+    Code code = {arena_array(arena, Insn, most), 0, most};
     add(arena, &code, OP_LD_ARG, 0, ADDRESS, argument, 0);
     for (int64_t word = 0; word < prologue.words; word++) {
         add(arena, &code, OP_LD_GM, 1U << SCALAR_A, WORD, ADDRESS, 0);
