@@ -139,6 +139,11 @@ static double reach_of(const TileOp *op, int i, DType type, Bound *bound) {
     case TILE_SORT:
     case TILE_MERGE:
         return box_reach(&op->box, view, (double)op->count * (type ? size : RECORD_BYTES));
+    case TILE_MERGE_PAIR:
+        return ((i != 2 ? bound(op->rows) : 0) + (i != 1 ? bound(op->columns) : 0)) * RECORD_BYTES;
+    case TILE_SPLIT:
+        return (fmax(bound(i == 1 ? op->rows : op->columns) - 1, 0) * (double)op->period + 1) *
+               RECORD_BYTES;
     case TILE_SPREAD:
         return (double)op->count * (i == 0 ? BLOCK_BYTES : size);
     default:
@@ -155,8 +160,8 @@ static DType operand_type(const TileOp *op, int i) {
             ? i == 3
             : (op->kind == TILE_GATHER || op->kind == TILE_SCATTER || op->kind == TILE_SORT) &&
                   i == 2;
-    if (op->kind == TILE_MERGE || (op->kind == TILE_SORT && i == 0) ||
-        (op->kind == TILE_PRODUCT && i == 1 + PRODUCT_TABLE))
+    if (op->kind == TILE_MERGE || op->kind == TILE_MERGE_PAIR || op->kind == TILE_SPLIT ||
+        (op->kind == TILE_SORT && i == 0) || (op->kind == TILE_PRODUCT && i == 1 + PRODUCT_TABLE))
         return DTYPE_NONE;
     if (op->kind == TILE_COPY || (op->kind == TILE_MAP && op->function == FUNCTION_COPY))
         return DTYPE_NONE;
@@ -189,6 +194,8 @@ static bool check_buffer(const Check *c, int i, const TileView *view, DType type
         return refuse(c, "it %s up to byte %.0f of %.64s, which has only %" PRId64,
                       i == 0 ? "writes" : "reads", least(view->offset) + reach - 1, buffer->name,
                       buffer->slot_bytes);
+    if (i == 0 && c->op->kind == TILE_MAP && !tile_is_writable(view, &c->op->box))
+        return refuse(c, "the strides of its result overlap or interleave in %.64s", buffer->name);
     return true;
 }
 

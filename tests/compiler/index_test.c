@@ -29,12 +29,15 @@ static void expect_correct_somewhere(Random *random, const char *expression, int
     expect_correct(&trial);
 }
 
-/* The trial must take this row of the table of alternatives, and be right. */
+/* The trial must take this row of the table of alternatives, or a variant of it, and be right. */
 static void expect_method(const char *row, Trial trial) {
     const char *log = trial_timed(&arena, &trial).log;
-    const char *verdict = strstr(log, arena_printf(&arena, "%s: ", row));
-    cr_expect(verdict && strncmp(strstr(verdict, "': "), "': chosen", strlen("': chosen")) == 0,
-              "%s is not taken for %s:\n%s", row, trial.expression, log);
+    bool is_chosen = false;
+    for (const char *line = strstr(log, row); line; line = strstr(line + 1, row)) {
+        bool starts_line = line == log || line[-1] == '\n';
+        is_chosen |= starts_line && strstr(line, "': ") == strstr(line, "': chosen");
+    }
+    cr_expect(is_chosen, "%s is not taken for %s:\n%s", row, trial.expression, log);
     expect_correct(&trial);
 }
 
@@ -124,16 +127,30 @@ Test(index, top_k_keeps_equal_keys_in_their_order) {
     expect_correct(&(Trial){"TopK(int32[40,3000], [20])", .integer_limit = INT32_MAX});
 }
 
-/* A small UB makes these long lists, which are merged in wide windows or exchanged as blocks. */
+/* A small UB makes these long lists. The heads of the longest do not fit it. */
 Test(index, top_k_keeps_many_keys_in_their_order) {
-    static const int kept[] = {150, 250, 300, 700, 1100, 2900};
+    static const int kept[] = {150, 250, 330, 700, 1100, 2900, 8863};
     for (int i = 0; i < COUNT_OF(kept); i++) {
         const char *text = arena_printf(&arena, "TopK<largest=%d>(%s[3,%d], [%d])", i % 2,
                                         i % 3 ? "int8" : "float", 3001 + 977 * i, kept[i]);
-        expect_method("merge-sort", (Trial){text, .settings = {"ub.size=16KiB", "aicpu.launch=1ms"},
-                                            .integer_limit = 100});
+        expect_method(
+            i == 0 ? "merge-sort" : "merge-path",
+            (Trial){text, .settings = {"ub.size=16KiB", "aicpu.launch=1ms"}, .integer_limit = 100});
     }
-    expect_method("merge-sort", (Trial){"TopK(float16[8,20011], [3500])"});
+    expect_method("merge-sort", (Trial){"TopK(float16[8,20011], [2000])"});
+    expect_method("merge-path", (Trial){"TopK(float16[3,20011], [7001])", "ascend910a"});
+}
+
+/* The search of merge path must order these keys as vmrgsort4 does. */
+Test(index, long_lists_of_zeros_infinities_and_nans_are_merged_in_order) {
+    static const char *const keys[] = {"Mul(Floor(Abs(float[2,3001])), float[2,3001])",
+                                       "Div(Floor(float[2,3001]), Floor(float[2,3001]))"};
+    for (int i = 0; i < 2 * COUNT_OF(keys); i++) {
+        const char *text = arena_printf(&arena, "TopK(%s%s), [3001])",
+                                        i % 2 ? "Identity(" : "Cast<to=10>(", keys[i / 2]);
+        expect_method("merge-path", (Trial){text, .settings = {"ub.size=32KiB", "aicpu.launch=1ms"},
+                                            PRECISION_FP32});
+    }
 }
 
 Test(index, a_chip_that_sorts_no_float32_selects_a_few_keys) {
@@ -206,6 +223,7 @@ Test(index, costs_stay_near_those_of_plain_operators) {
     expect_ratio("TopK(float16[48,50257], [40])", "ReduceMax(float16[48,50257], [1])", 15);
     expect_ratio("TopK(float16[1,151936], [50])", "ReduceMax(float16[1,151936], [1])", 15);
     expect_ratio("TopK(float16[48,50257], [2500])", "ReduceMax(float16[48,50257], [1])", 30);
+    expect_ratio("TopK(float16[48,50257], [6000])", "ReduceMax(float16[48,50257], [1])", 30);
     expect_ratio("ArgMax<axis=1>(float16[48,50257])", "ReduceMax(float16[48,50257], [1])", 1.7);
     expect_ratio("CumSum(float16[33,20011], 1)", "Softmax(float16[33,20011])", 5);
 }

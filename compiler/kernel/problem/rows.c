@@ -26,13 +26,6 @@ int64_t sort_longest_list(const Chip *chip) {
     return min_i64(records, isa_operand_limit(OP_VMRGSORT4, MERGE_LENGTH)) / unit * unit;
 }
 
-int64_t sort_taken_records(const SortProblem *problem) {
-    if (problem->period == 0)
-        return problem->length;
-    return problem->length / problem->period * problem->taken +
-           min_i64(problem->length % problem->period, problem->taken);
-}
-
 int64_t extremes_longest_window(const Chip *chip, DType type) {
     return min_i64(chip->ub_size / 4, LARGEST_TILE_OF_KEYS) / dtype_bytes(type);
 }

@@ -58,13 +58,9 @@ typedef struct {
     /* If not 0, nothing is sorted. Each run of this many keys gives its first, and that key's place
      * in the run as an integer of the same width. The table of positions is not used. */
     int64_t run;
-    /* If `period` is not 0, only the first `taken` records of every `period` are cut into windows,
-     * and their results lie `result_period` apart. Both are whole windows. */
-    int64_t period, taken, result_period;
+    /* Each window is two lists of any length, which pass through UB in tiles. It gives records. */
+    int merges_pairs;
 } SortProblem;
-
-/* How many records of a line lie in its windows. */
-int64_t sort_taken_records(const SortProblem *problem);
 
 /* The most records that a window may have; under SORTED_GROUP x 2 if UB is too small to sort in. */
 int64_t sort_longest_window(const Chip *chip);

@@ -114,4 +114,12 @@ const Prim *sort_positions(const Planner *p, const Prim *sort);
 /* Why two groups cannot be a chain, whatever their sizes; or NULL. */
 const char *chain_obstacle(const Planner *p, const Group *feeder, const Group *group);
 
+/* The ways in which a merge sort may depart from its plain form. */
+typedef enum {
+    SORT_IN_PAIRS = 1,      /* the first round's lists are merged two at a time, by merge path */
+    SORT_SHORT_WINDOWS = 2, /* the first round takes one step fewer */
+} SortForm;
+
+bool sort_suits_vector_unit(const Planner *p, const Prim *sort);
+
 #endif

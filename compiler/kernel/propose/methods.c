@@ -54,8 +54,7 @@ bool propose_claims(Planner *p, const Match *match) {
 
 Fit match_selection(const Planner *p, Match *match) {
     const Prim *sort = match->prim;
-    return competes_if(match_merge_sort(p, match) == FIT_NONE &&
-                       sort->shape.dim[2] <= MOST_SELECTED &&
+    return competes_if(!sort_suits_vector_unit(p, sort) && sort->shape.dim[2] <= MOST_SELECTED &&
                        sort->inputs.items[0]->shape.dim[2] < LONGEST_SELECTED_LINE);
 }
 

@@ -3,10 +3,8 @@
  * The first round sorts windows of each line. Where few keys are kept, each further round merges as
  * many of those lists as a window holds, until one is left.
  *
- * Where more are kept than half a window, the lists are blocks of an odd-even transposition sort:
- * neighbours are merged in turn, in place. That takes a round for each block, but only neighbours
- * meet, so equal keys stay in order and no address depends on a key. Stretches of twice the kept
- * keys are sorted so, and their first halves make the next, shorter line. */
+ * Where many are kept, a window holds too few of those lists, or none. Rounds then merge the lists
+ * in pairs, a tile of the result at a time, and a last one takes the records apart. */
 #include "base/numbers.h"
 #include "compiler/kernel/propose/alternatives.h"
 
@@ -14,7 +12,6 @@ enum {
     RECORDS_IN_BLOCK = BLOCK_BYTES / RECORD_BYTES,
     RECORD_WORDS = RECORD_BYTES / sizeof(int32_t),
     SHORTEST_SHARED_WINDOW = 2048, /* a shorter one is sorted in less time than a launch takes */
-    MOST_ROUNDS = 512,
 };
 
 typedef struct {
@@ -108,48 +105,25 @@ static bool last_round(Sorting *s) {
     return propose_launch(p, &launch);
 }
 
-/* Takes `count` rounds over each stretch of `blocks`. The last of them, if there were one more,
- * would start from the first block. */
-static bool exchange_blocks(Sorting *s, int64_t blocks, int64_t count) {
+/* Merges each line's lists down to one, which the last round can then take in any windows. */
+static bool merge_in_pairs(Sorting *s, int64_t kept) {
     SortProblem *round = &s->round;
-    Placement whole = s->source;
-    int64_t length = round->length;
-    round->period = round->result_period = round_up(blocks, 2) * round->sorted;
-    for (int64_t left = count; left > 0; left--) {
-        int64_t skipped = left % 2 * round->sorted;
-        round->taken = (blocks - left % 2) / 2 * round->window;
-        round->length = length - skipped;
-        s->source = whole;
-        view_slice(&s->source.view, 2, skipped * RECORD_WORDS, round->length * RECORD_WORDS, 1);
-        if (round->taken > 0 && !round_to_records(s, s->source))
-            return false;
-    }
-    s->source = whole;
-    round->length = length;
-    return true;
-}
-
-/* Leaves the first `kept` records of each line in order. Its blocks are sorted already. */
-static bool sort_blocks(Sorting *s, int64_t kept) {
-    SortProblem *round = &s->round;
-    int64_t block = round->sorted;
-    round->kept = round->window = 2 * block;
-    int64_t half = round_up(kept, round->window);
-    while (round->length > 2 * half) {
-        /* The last of a stretch's rounds takes only its first half, and moves that. */
-        if (!exchange_blocks(s, 2 * half / block, 2 * half / block - 1))
-            return false;
-        round->taken = round->result_period = half;
-        int64_t length = sort_taken_records(round);
+    round->merges_pairs = true;
+    while (round->sorted < round->length) {
+        round->window = 2 * round->sorted;
+        round->kept = min_i64(kept, min_i64(round->window, round->length));
+        int64_t length = round->length / round->window * round->kept +
+                         min_i64(round->length % round->window, round->kept);
         if (!round_to_records(s, new_records(s, length)))
             return false;
         round->length = length;
+        round->sorted = round->kept;
     }
-    if (!exchange_blocks(s, round->length / block, round->length / block))
-        return false;
-    round->period = round->taken = round->result_period = 0;
-    round->kept = round->window = block;
-    round->length = round_up(kept, block);
+    round->merges_pairs = false;
+    int64_t windows = max_i64(ceil_div(round->length, sort_longest_window(s->p->chip)),
+                              chip_vector_units(s->p->chip) / round->lines);
+    round->sorted = round->kept = round->window =
+        round_up(ceil_div(round->length, windows), SORTED_GROUP);
     return true;
 }
 
@@ -171,14 +145,46 @@ static DType key_type(const Planner *p, const Prim *sort) {
     return p->storage[sort->id] == DTYPE_F16 ? DTYPE_F16 : DTYPE_F32;
 }
 
+static int64_t kept_records(const Prim *sort) {
+    return round_up(sort->shape.dim[2], RECORDS_IN_BLOCK);
+}
+
+bool sort_suits_vector_unit(const Planner *p, const Prim *sort) {
+    return isa_has(p->chip, OP_VBITSORT, key_type(p, sort)) &&
+           isa_has(p->chip, OP_VMRGSORT4, key_type(p, sort)) &&
+           sort_longest_window(p->chip) > SORTED_GROUP &&
+           sort->inputs.items[0]->shape.dim[2] <= ELEMENTS_MOST;
+}
+
+/* The longest window in which every step merges a full four lists. */
+static int64_t fullest_window(const Chip *chip) {
+    int64_t window = SORTED_GROUP;
+    while (window * MERGED_LISTS <= sort_longest_window(chip))
+        window *= MERGED_LISTS;
+    return window;
+}
+
+static int64_t first_window_of(const Planner *p, const Match *match) {
+    const Shape *keys = &match->prim->inputs.items[0]->shape;
+    int64_t window = first_window(p->chip, keys->dim[1], keys->dim[2], kept_records(match->prim));
+    return match->variant & SORT_SHORT_WINDOWS ? min_i64(window, fullest_window(p->chip)) : window;
+}
+
+/* The variant has bits of SortForm. Pairs take more rounds, and their timing depends a little on
+ * the keys, so they are offered only for lists that nearly fill a window. */
 Fit match_merge_sort(const Planner *p, Match *match) {
     const Prim *sort = match->prim;
-    int64_t length = sort->inputs.items[0]->shape.dim[2];
-    int64_t block = sort_longest_window(p->chip);
-    bool suits = isa_has(p->chip, OP_VBITSORT, key_type(p, sort)) &&
-                 isa_has(p->chip, OP_VMRGSORT4, key_type(p, sort)) && block > SORTED_GROUP &&
-                 length <= ELEMENTS_MOST &&
-                 min_i64(length, 2 * sort->shape.dim[2]) / block < MOST_ROUNDS;
+    if (!sort_suits_vector_unit(p, sort))
+        return FIT_NONE;
+    int64_t kept = kept_records(sort);
+    int64_t window = first_window_of(p, match);
+    bool is_cut = window < sort->inputs.items[0]->shape.dim[2];
+    int64_t longest = sort_longest_window(p->chip);
+    bool suits = match->variant & SORT_IN_PAIRS ? is_cut && 3 * kept > 2 * longest
+                                                : !is_cut || kept <= sort_longest_list(p->chip);
+    /* With few keys kept, the last step of a longer window costs next to nothing. */
+    if (match->variant & SORT_SHORT_WINDOWS)
+        suits &= is_cut && MERGED_LISTS * kept > window && window == fullest_window(p->chip);
     return suits ? FIT_COMPETES : FIT_NONE;
 }
 
@@ -197,19 +203,19 @@ static Placement place_positions(Planner *p, int64_t count) {
 bool propose_merge_sort(Planner *p, const Match *match) {
     const Prim *sort = match->prim;
     const Prim *keys = sort->inputs.items[0];
-    int64_t kept = round_up(sort->shape.dim[2], RECORDS_IN_BLOCK);
+    int64_t kept = kept_records(sort);
     Sorting s = {p,
                  sort,
                  {keys->shape.dim[1], keys->shape.dim[2], .type = key_type(p, sort),
                   .negates = sort->is_reversed}};
     SortProblem *round = &s.round;
-    round->window = first_window(p->chip, round->lines, round->length, kept);
+    round->window = first_window_of(p, match);
     round->kept = min_i64(kept, round->window);
     if (!place_as_rows(p, keys, round->type, &s.source))
         return false;
     s.positions = place_positions(p, round_up(round->length, round->window));
-    if (kept > sort_longest_list(p->chip) && round->window < round->length)
-        return round_to_lists(&s) && sort_blocks(&s, kept) && last_round(&s);
+    if (match->variant & SORT_IN_PAIRS)
+        return round_to_lists(&s) && merge_in_pairs(&s, kept) && last_round(&s);
     while (round->window < round->length) {
         if (!round_to_lists(&s))
             return false;

@@ -234,8 +234,7 @@ static const Member sort_members[] = {
     INTEGERS(SortProblem, result_length, source_stride),
     ARRAY(SortProblem, result_stride, &as_integer),
     MEMBER(SortProblem, type, &as_type),
-    INTEGERS(SortProblem, negates, gives_records, stores_exactly, run),
-    INTEGERS(SortProblem, period, taken, result_period),
+    INTEGERS(SortProblem, negates, gives_records, stores_exactly, run, merges_pairs),
     {0},
 };
 

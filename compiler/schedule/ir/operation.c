@@ -1,6 +1,7 @@
 /* Operations are stored with their defaults filled in, so that no pass has to work those out. */
 #include "compiler/schedule/ir/operation.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 int64_t tile_group_width(TileLayout layout, DType type) {
@@ -48,9 +49,10 @@ const Index *tile_add(TileKernel *k, const TileOp *op) {
     if (op->dst.buffer)
         op->dst.buffer->is_used = true;
     Statement statement = {STATEMENT_OPERATION, .op = added};
-    if (op->kind == TILE_LOOKUP)
-        statement.variable = k->looked_up =
-            ix_variable(&k->indices, k->block->level, 0, op->count - 1);
+    if (tile_gives_number(op->kind)) {
+        int64_t most = op->kind == TILE_LOOKUP ? op->count - 1 : op->rows ? op->rows->high : 0;
+        statement.variable = k->looked_up = ix_variable(&k->indices, k->block->level, 0, most);
+    }
     return tile_append(k, statement)->variable;
 }
 
@@ -105,6 +107,21 @@ TileBox tile_in_elements(TileBox box, DType type) {
 TileView tile_shifted(TileKernel *k, TileView view, int64_t blocks) {
     view.offset = ix_plus(view.offset ? view.offset : tile_number(k, 0), blocks * BLOCK_BYTES);
     return view;
+}
+
+/* Each stride must step over all that the shorter strides reach. */
+bool tile_is_writable(const TileView *view, const TileBox *box) {
+    for (int d = 0; d < box->rank; d++) {
+        int64_t stride = llabs(view->stride[d]);
+        int64_t reach = 0;
+        for (int inner = 0; inner < box->rank; inner++) {
+            if (inner != d && llabs(view->stride[inner]) <= stride)
+                reach += (box->count[inner] - 1) * llabs(view->stride[inner]);
+        }
+        if (box->count[d] > 1 && stride <= reach)
+            return false;
+    }
+    return true;
 }
 
 /* Each round joins the lower half with the upper half, and then with any odd step left over. */

@@ -110,6 +110,11 @@ static inline bool tile_has_operand(const TileView *view) {
     return view->buffer || view->offset;
 }
 
+/* Whether the operation's result is a number for the scalar unit, in place of an operand. */
+static inline bool tile_gives_number(TileOpKind kind) {
+    return kind == TILE_LOOKUP || kind == TILE_SPLIT;
+}
+
 static inline Space tile_space(const TileView *view) {
     return view->buffer ? view->buffer->space : home_space(view->home);
 }
@@ -125,12 +130,15 @@ TileView tile_dense_view(const TileBox *box, unsigned dims);
 /* The shape, in elements, of a buffer that holds a box of blocks. */
 TileBox tile_in_elements(TileBox box, DType type);
 TileView tile_shifted(TileKernel *k, TileView view, int64_t blocks);
+/* Whether each cell of the box is sure to have a block of its own in the view. Only such a view may
+ * be written. Others are fine to read: a broadcast, or rows that are shorter than the box's. */
+bool tile_is_writable(const TileView *view, const TileBox *box);
 /* The columns in a group of a matrix; 0 for a row-major one. */
 int64_t tile_group_width(TileLayout layout, DType type);
 
 /* Fills in the types, layouts and pitches that are left to their defaults. */
 void tile_complete(TileOp *op);
-/* Adds an operation, with its defaults filled in. Returns the number that a lookup loads. */
+/* Adds an operation, with its defaults filled in. Returns the number that it gives, if any. */
 const Index *tile_add(TileKernel *k, const TileOp *op);
 
 /* The rest are shorthands for tile_add. */

@@ -1,1 +1,1 @@
-sources += files('elements.c', 'index.c', 'preload.c', 'scan.c', 'sort.c', 'stack.c')
+sources += files('elements.c', 'index.c', 'merge.c', 'preload.c', 'scan.c', 'sort.c', 'stack.c')

@@ -83,4 +83,15 @@ static inline bool rows_finish(const KernelRequest *request, TileKernel *k, int6
     return request->back_end(request, k, built, error);
 }
 
+/* The arguments of a round of a sort. The result's positions follow the result. */
+enum {
+    SORT_SOURCE,
+    SORT_POSITIONS,
+    SORT_RESULT
+};
+
+/* Builds a round that merges pairs of long lists. */
+bool merge_pairs_build(const KernelRequest *request, const SortProblem *problem, BuiltKernel *built,
+                       Error *error);
+
 #endif

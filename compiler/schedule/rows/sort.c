@@ -10,12 +10,6 @@
 #include <math.h>
 
 enum {
-    ARGUMENT_SOURCE,
-    ARGUMENT_POSITIONS,
-    ARGUMENT_RESULT /* and the result's positions */
-};
-
-enum {
     DEPTH = 2,
     RECORDS_IN_BLOCK = BLOCK_BYTES / RECORD_BYTES,
     POSITION_BYTES = sizeof(int32_t),
@@ -96,7 +90,7 @@ static TileView load_keys(const Sorter *s) {
                                  TILE_BOX(s->most_lines, s->count), DEPTH),
                      NULL,
                      {s->count * size / BLOCK_BYTES}};
-    TileCopy copy = line_copy(s, keys, ARGUMENT_SOURCE, problem->source_stride, s->window, size);
+    TileCopy copy = line_copy(s, keys, SORT_SOURCE, problem->source_stride, s->window, size);
     tile_load(s->k, &copy);
     return keys;
 }
@@ -109,7 +103,7 @@ static void sort_keys(Sorter *s) {
     TileBuffer *positions =
         tile_buffer(k, "positions", SPACE_UB, DTYPE_I32, TILE_BOX(s->count), DEPTH);
     const Index *address =
-        ix_step(tile_argument(k, ARGUMENT_POSITIONS), s->window.start, POSITION_BYTES);
+        ix_step(tile_argument(k, SORT_POSITIONS), s->window.start, POSITION_BYTES);
     tile_load(k, &(TileCopy){positions, NULL, address, tile_number(k, s->count * POSITION_BYTES)});
     if (problem->negates)
         negate(s, keys.buffer, keys.buffer);
@@ -128,8 +122,8 @@ static void sort_keys(Sorter *s) {
 static void load_records(Sorter *s) {
     s->list = s->problem->sorted;
     s->records = record_rows(s, s->count, s->count > sort_longest_window(s->k->chip) ? 1 : DEPTH);
-    TileCopy copy = line_copy(s, s->records, ARGUMENT_SOURCE, s->problem->source_stride, s->window,
-                              RECORD_BYTES);
+    TileCopy copy =
+        line_copy(s, s->records, SORT_SOURCE, s->problem->source_stride, s->window, RECORD_BYTES);
     tile_load(s->k, &copy);
     fill_short_window(s, s->records.buffer, RECORD_BYTES, -INFINITY);
 }
@@ -214,7 +208,7 @@ static void store_field(Sorter *s, int field) {
                  (has_pick ? 0.5 : 2.5 * (double)k->chip->scalar_load_latency);
     if (negates)
         negate(s, result.buffer, result.buffer);
-    TileCopy copy = line_copy(s, result, ARGUMENT_RESULT + field, problem->result_stride[field],
+    TileCopy copy = line_copy(s, result, SORT_RESULT + field, problem->result_stride[field],
                               kept_span(s), size);
     copy.is_exact = problem->stores_exactly;
     tile_store(k, &copy);
@@ -224,7 +218,7 @@ static void store_kept(Sorter *s) {
     const SortProblem *problem = s->problem;
     if (problem->gives_records) {
         cut_lists(s, record_rows(s, problem->kept, 1));
-        TileCopy copy = line_copy(s, s->records, ARGUMENT_RESULT, problem->result_stride[0],
+        TileCopy copy = line_copy(s, s->records, SORT_RESULT, problem->result_stride[0],
                                   kept_span(s), RECORD_BYTES);
         tile_store(s->k, &copy);
         return;
@@ -260,20 +254,20 @@ static void find_extremes(Sorter *s) {
 /* Takes the number of a window, one of `windows` in a line, off a flat index. */
 static void take_window(Sorter *s, const Index **flat, int64_t windows) {
     const SortProblem *problem = s->problem;
-    const Index *stretch = family_take_digit(flat, windows);
-    const Index *within =
-        family_take_digit(&stretch, problem->period ? problem->taken / problem->window : windows);
-    const Index *start = ix_step(ix_times(within, problem->window), stretch, problem->period);
-    const Index *count = ix_clipped(start, problem->window, tile_number(s->k, problem->length));
-    s->window = (Span){start, problem->period ? ix_at_least(count, 1) : count};
-    s->result_start = ix_step(ix_times(within, problem->kept), stretch, problem->result_period);
+    const Index *number = family_take_digit(flat, windows);
+    const Index *start = ix_times(number, problem->window);
+    s->window =
+        (Span){start, ix_clipped(start, problem->window, tile_number(s->k, problem->length))};
+    s->result_start = ix_times(number, problem->kept);
 }
 
 static bool sort_build(const KernelRequest *request, const void *subject, BuiltKernel *built,
                        Error *error) {
     const SortProblem *problem = subject;
+    if (problem->merges_pairs)
+        return merge_pairs_build(request, problem, built, error);
     const Chip *chip = request->chip;
-    int64_t length = sort_taken_records(problem);
+    int64_t length = problem->length;
     int64_t windows = ceil_div(length, problem->window);
     int64_t most =
         problem->run ? extremes_longest_window(chip, problem->type) : sort_longest_window(chip);

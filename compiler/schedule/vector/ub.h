@@ -3,7 +3,11 @@
  * A value is an array of blocks with a stride for each dimension that it varies along, so
  * broadcasts and reorderings cost nothing. A value that does not vary along the lanes has each
  * element spread over a block. Arithmetic always covers the whole tile; only moves stop at the
- * tensor's edge. */
+ * tensor's edge.
+ *
+ * A loaded value keeps its operand's strides, so its rows may be shorter than the tile's, and run
+ * into one another. It can then be read but not written; the tile verifier refuses a map that
+ * tries. */
 #ifndef COMPILER_SCHEDULE_VECTOR_UB_H
 #define COMPILER_SCHEDULE_VECTOR_UB_H
 

@@ -118,7 +118,8 @@ static UbValue cast(UbTile *t, int term, UbValue value) {
     if (!dtype_is_float(model_type) || dtype_bytes(model_type) >= dtype_bytes(value.type) ||
         is_only_stored(t, term))
         return value;
-    value = ub_in_memory(t, value);
+    /* The rounded buffer takes over the value's strides, and starts with its first block. */
+    value = value.view.offset ? ub_dense(t, value, value.dims) : ub_in_memory(t, value);
     UbValue rounded = ub_convert(t, ub_convert(t, value, model_type, false), value.type, false);
     value.view.buffer = rounded.view.buffer;
     return value;
@@ -218,10 +219,14 @@ static bool is_map(const Term *row, MapOp op) {
 
 /* Whether an operation may write over a term's value, which has been computed. The value must be
  * made anew for each tile, and have no other use under any name: a cast may share its buffer. A
- * loaded buffer is spared, since writing it would hold up the next load. */
+ * loaded buffer is spared, since writing it would hold up the next load. So is a value whose rows
+ * are shorter than the tile's, since the end of one row is the start of the next. */
 static bool may_overwrite(const UbTile *t, int term) {
-    const TileBuffer *buffer = t->values[term].view.buffer;
-    if (!buffer || buffer->scope != t->k->block || buffer->id < t->first_own_buffer)
+    const UbValue *value = &t->values[term];
+    const TileBuffer *buffer = value->view.buffer;
+    TileBox box = ub_box(t, value->dims, value->type);
+    if (!buffer || buffer->scope != t->k->block || buffer->id < t->first_own_buffer ||
+        !tile_is_writable(&value->view, &box))
         return false;
     for (int i = 0; i < t->problem->formula.count; i++) {
         bool is_loaded =
@@ -231,18 +236,6 @@ static bool may_overwrite(const UbTile *t, int term) {
             return false;
     }
     return true;
-}
-
-/* Whether the view spans fewer blocks than the box has. A value whose rows are shorter than the
- * tile's is read that way, but writing through such a view would change the next row. */
-static bool rows_overlap(const TileView *view, const TileBox *box) {
-    int64_t blocks = 1;
-    int64_t span = 1;
-    for (int d = 0; d < box->rank; d++) {
-        blocks *= box->count[d];
-        span += (box->count[d] - 1) * view->stride[d];
-    }
-    return span < blocks;
 }
 
 /* A value plus a multiple of another takes one operation, if the first can be overwritten. */
@@ -263,8 +256,6 @@ static bool add_scaled_in_place(UbTile *t, int term, int first, int multiple) {
     if (is_scalar(&x) || x.dims != sum.dims)
         return false;
     TileBox box = ub_box(t, sum.dims, sum.type);
-    if (rows_overlap(&sum.view, &box))
-        return false;
     tile_map(t->k, (Mapping){FUNCTION_ADD_SCALED, sum.type, factor->scalar}, &box, &sum.view,
              &x.view, NULL);
     t->values[term] = sum;

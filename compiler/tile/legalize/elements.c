@@ -3,7 +3,10 @@
  *
  * A load from UB takes as long whatever its width, so these load 64 bits at a time and take
  * them apart in registers. */
+#include "base/float_bits.h"
 #include "compiler/tile/legalize/legalize.h"
+
+#include <math.h>
 
 enum {
     UNROLLED = 4,
@@ -98,6 +101,50 @@ const char *legalize_scatter(TileKernel *k, const TileOp *op) {
         scatter_several(k, op, tile_loop(k, whole, op->columns, 1), 1);
         tile_end(k);
     }
+    return NULL;
+}
+
+/* A record's key, as an integer that is ordered as vmrgsort4 orders keys: both zeros are equal, and
+ * so are all NaNs, which come above infinity. */
+static const Index *load_key(TileKernel *k, const TileOp *op, int list, const Index *record) {
+    bool is_half = op->type == DTYPE_F16;
+    DType type = is_half ? DTYPE_U16 : DTYPE_U32;
+    const TileView *view = &op->src[list];
+    const Index *offset = ix_times(record, op->period * RECORD_BYTES);
+    Insn load = isa_make(OP_LD_GM, type, DTYPE_NONE);
+    const Index *bits =
+        view->buffer
+            ? touch(k, view, offset, type, NULL)
+            : tile_result(k,
+                          tile_insn(k, &load,
+                                    &(TileOperands){{[SCALAR_A] = ix_add(view->offset, offset)}}));
+    bits = ix_at_least(bits, 0);
+    int64_t sign = INT64_C(1) << (dtype_bits(type) - 1);
+    int64_t nan = (is_half ? f16_from_f32(INFINITY) : f32_bits(INFINITY)) + 1;
+    const Index *magnitude = ix_at_most(ix_modulo(bits, sign), nan);
+    return ix_step(magnitude, ix_mul(ix_over(bits, sign), ix_modulo(magnitude, nan)), -2);
+}
+
+/* A binary search without branches, so that it takes as long whatever the keys are. The first list
+ * gives n records if its nth is no less than the next that the second list would then give. */
+const char *legalize_split(TileKernel *k, const TileOp *op) {
+    if (op->type != DTYPE_F16 && op->type != DTYPE_F32)
+        return "the keys must be f16 or f32";
+    const Index *given = ix_at_least(ix_sub(op->value, op->columns), 0);
+    const Index *most = ix_min(op->value, op->rows);
+    const Index *last = ix_at_least(ix_plus(op->columns, -1), 0);
+    int64_t range = min_i64(min_i64(op->rows->high, op->columns->high), INT32_MAX);
+    int64_t step = 1;
+    while (2 * step <= range)
+        step *= 2;
+    for (; step > 0; step /= 2) {
+        const Index *tried = ix_min(ix_plus(given, step), most);
+        const Index *first = load_key(k, op, 0, ix_at_least(ix_plus(tried, -1), 0));
+        const Index *second = load_key(k, op, 1, ix_min(ix_sub(op->value, tried), last));
+        const Index *holds = ix_at_most(ix_plus(ix_sub(first, second), 1), 1);
+        given = ix_max(given, ix_mul(tried, holds));
+    }
+    k->looked_up = ix_at_most(given, op->rows->high);
     return NULL;
 }
 

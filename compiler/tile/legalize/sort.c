@@ -64,6 +64,20 @@ const char *legalize_merge(TileKernel *k, const TileOp *op) {
     return legalize_end(k);
 }
 
+const char *legalize_merge_pair(TileKernel *k, const TileOp *op) {
+    if (!isa_has(k->chip, OP_VMRGSORT4, op->type))
+        return "the chip lacks the instruction for this type";
+    Insn insn = isa_make(OP_VMRGSORT4, op->type, DTYPE_NONE);
+    TileOperands operands = {{[VEC_DST] = legalize_address(&op->dst)}};
+    for (int list = 0; list < 2; list++) {
+        operands.slot[merge_list_slot(list)] = legalize_address(&op->src[list]);
+        operands.slot[MERGE_LENGTH + list] = list == 0 ? op->rows : op->columns;
+    }
+    legalize_begin(k, isa_mnemonic(insn.opcode), op);
+    legalize_insn(k, &insn, &operands);
+    return legalize_end(k);
+}
+
 const char *legalize_extremes(TileKernel *k, const TileOp *op) {
     if (op->function != FUNCTION_MAX && op->function != FUNCTION_MIN)
         return "the function must be max or min";

@@ -97,7 +97,8 @@ bool read_tile_operation(TileReader *r) {
         return false;
     if (k->group)
         scan_fail(scan, "an op holds only instructions");
-    const char *result = op.kind == TILE_LOOKUP ? scan_word(scan, "a name for the result") : NULL;
+    const char *result =
+        tile_gives_number(op.kind) ? scan_word(scan, "a name for the result") : NULL;
     uint64_t seen = 0;
     for (int i = result != NULL; i == 0 ? scan_peek(scan) != '\n' : scan_accept(scan, ','); i++) {
         const char *key = scan_word_before(scan, '=');
