@@ -68,7 +68,9 @@ static Bounds bounds_of(const Formula *formula, int x, int depth) {
     if (term->op == MAP_MIN)
         return (Bounds){fmin(a.low, b.low), fmin(a.high, b.high)};
     if (term->op == MAP_CAST && is_integer)
-        result = (Bounds){fmin(a.low, 0), fmax(a.high, 0)}; /* NaN becomes 0 */
+        result = (Bounds){floor(fmin(a.low, 0)), ceil(fmax(a.high, 0))}; /* NaN becomes 0 */
+    if (term->op == MAP_SHIFT_RIGHT && term->type != DTYPE_U32 && b.low >= 0 && b.low < 32)
+        result = (Bounds){ldexp(INT32_MIN, -(int)b.low), floor(ldexp(INT32_MAX, -(int)b.low))};
     if (term->op == MAP_ADD && is_integer)
         result = (Bounds){a.low + b.low, a.high + b.high};
     return result.low >= INT32_MIN && result.high <= INT32_MAX ? result : unknown;
@@ -126,7 +128,12 @@ static int cast(FormulaBuilder *f, DType type, int x) {
         x = formula_wrap(f, x, from);
     if (type == DTYPE_BOOL)
         return differs(f, x, formula_scalar(f, from, 0));
-    int converted = native(f, MAP_CAST, type, x, NO_TERM);
+    /* A conversion to an integer can do the rounding itself. */
+    const Term *last = &f->terms.items[x];
+    bool rounds = term_is_integer(type) && last->kind == TERM_MAP && last->op == MAP_ROUND;
+    int converted = formula_add(
+        f,
+        (Term){TERM_MAP, type, MAP_CAST, {rounds ? last->input[0] : x, NO_TERM, NO_TERM}, rounds});
     return term_is_integer(type) ? formula_wrap(f, converted, type) : converted;
 }
 
@@ -202,6 +209,19 @@ int formula_uses(const Formula *formula, int term) {
             uses += formula->items[i].input[j] == term;
     }
     return uses;
+}
+
+bool formula_only_stores(const Formula *formula, int term) {
+    int stores = 0;
+    for (int i = term + 1; i < formula->count; i++)
+        stores += formula->items[i].kind == TERM_STORE && formula->items[i].input[0] == term;
+    return formula_uses(formula, term) == stores;
+}
+
+bool formula_casts_floats(const Formula *formula, int term) {
+    const Term *row = &formula->items[term];
+    return row->kind == TERM_MAP && row->op == MAP_CAST && !term_is_integer(row->type) &&
+           dtype_is_float(formula->items[row->input[0]].type);
 }
 
 unsigned formula_stored_operands(const Formula *formula) {

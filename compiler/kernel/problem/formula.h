@@ -28,7 +28,7 @@ typedef struct {
     DType type; /* in the model, whatever type the kernel computes in */
     int op;     /* a MapOp or a ReduceOp */
     int input[3];
-    double scalar;
+    double scalar; /* also 1 in a cast to an integer that rounds to the nearest, and not to zero */
 } Term;
 
 /* Terms come before their uses, and the last is the result. */
@@ -60,6 +60,10 @@ Formula formula_pruned(Arena *arena, const Formula *formula, int result);
 
 /* How often later terms name this one. */
 int formula_uses(const Formula *formula, int term);
+/* Whether the term goes to GM and nowhere else. */
+bool formula_only_stores(const Formula *formula, int term);
+/* Whether the term casts one float to another, which takes work only if it rounds. */
+bool formula_casts_floats(const Formula *formula, int term);
 /* A bit for each operand that a TERM_STORE writes. */
 unsigned formula_stored_operands(const Formula *formula);
 

@@ -104,19 +104,17 @@ static Work work_of(const Chip *chip, const VectorProblem *problem, const Sweeps
     for (int i = 0; i < problem->formula.count; i++) {
         const Term *term = &problem->formula.items[i];
         bool fills = fills_tile(problem, i, full);
-        bool is_free = term->kind == TERM_MAP && term->op == MAP_CAST &&
-                       !term_is_integer(term->type) &&
-                       dtype_is_float(problem->formula.items[term->input[0]].type);
+        bool is_free = formula_casts_floats(&problem->formula, i);
         if (i < 64 && fills && term->kind != TERM_REDUCE)
             full |= UINT64_C(1) << i;
         /* A value that is narrowed and then used again is rounded by two conversions. */
         if (is_free && fills && dtype_bytes(term->type) < dtype_bytes(problem->work_type) &&
-            formula_uses(&problem->formula, i) > 0) {
+            !formula_only_stores(&problem->formula, i)) {
             work.passes += 2;
             work.operations += 2;
         }
         const TermUse *use = sweeps ? &sweeps->terms[i] : NULL;
-        int copies = use && use->is_kept && !term_is_arithmetic(term);
+        int copies = use && use->is_kept && !term_is_arithmetic(term) && term->kind != TERM_OPERAND;
         int times = is_free ? 0 : use ? vector_times_computed(use) : 1;
         work.passes += copies + (fills ? times * vector_term_passes(term) : 0);
         work.operations +=
@@ -519,7 +517,10 @@ int64_t vector_estimate(const VectorCost *cost, int64_t cores) {
     double rounds = (double)(ceil_div(cost->tiles, cores) * cost->chunks);
     double alone = cost->first + (rounds - 1) * cost->period;
     double shared = memory_shared_cycles(memory, cost->shared);
-    /* The cores wait for memory together in one sweep, and leave it idle in another. */
-    double unhidden = cost->sweeps > 1 ? lesser(alone, shared) / (double)cost->sweeps : 0;
+    /* The cores wait for memory together in one sweep, and leave it idle in another. That costs
+     * most where the two take equally long. */
+    double shorter = lesser(alone, shared);
+    double unhidden =
+        cost->sweeps > 1 ? shorter * shorter / greater(alone, shared) / (double)cost->sweeps : 0;
     return memory_bound(memory, cores, alone, shared, cost->tail) + (int64_t)unhidden;
 }

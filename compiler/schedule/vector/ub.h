@@ -37,7 +37,7 @@ typedef struct {
     int new_depth;                     /* of the buffers being made */
     bool bypasses_l2;
     int first_own_buffer; /* the ids below this are of buffers that other tiles may read too */
-    const UbValue *destination; /* unless NULL, where ub_apply puts a result of these dimensions */
+    const UbValue *destination; /* unless NULL, where a map or a conversion puts a result like it */
     UbValue *values;            /* by term */
     TileBuffer *staged[VECTOR_MAX_INPUTS]; /* each input as it came from GM */
 } UbTile;

@@ -103,20 +103,13 @@ static UbValue choose(UbTile *t, int condition, UbValue then, UbValue otherwise)
     return result;
 }
 
-/* Whether the term goes to GM and nowhere else. */
-static bool is_only_stored(const UbTile *t, int term) {
-    const Formula *formula = &t->problem->formula;
-    int stores = 0;
-    for (int i = term + 1; i < formula->count; i++)
-        stores += term_at(t, i)->kind == TERM_STORE && term_at(t, i)->input[0] == term;
-    return formula_uses(formula, term) == stores;
-}
-
 static UbValue cast(UbTile *t, int term, UbValue value) {
     DType model_type = term_at(t, term)->type;
+    if (term_at(t, term)->scalar != 0)
+        return ub_convert_by(t, value, (Conversion){DTYPE_F32, DTYPE_I32, ROUND_EVEN});
     value = ub_convert(t, value, ub_type_for(t, model_type), false);
     if (!dtype_is_float(model_type) || dtype_bytes(model_type) >= dtype_bytes(value.type) ||
-        is_only_stored(t, term))
+        formula_only_stores(&t->problem->formula, term))
         return value;
     /* The rounded buffer takes over the value's strides, and starts with its first block. */
     value = value.view.offset ? ub_dense(t, value, value.dims) : ub_in_memory(t, value);

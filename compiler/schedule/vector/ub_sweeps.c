@@ -44,7 +44,7 @@ static UbValue room_to_keep(UbTile *t, DType type) {
 /* A chunk's place in the room of a kept value. */
 static UbValue kept_value(const Sweeper *s, const UbTile *chunk, int term) {
     const UbTile *t = s->tile;
-    UbValue room = s->totals[term];
+    UbValue room = s->totals[s->plan.terms[term].room];
     const Index *number = tile_number(t->k, 0);
     for (int d = 0; d < t->rank; d++) {
         if (is_stepped(t, d))
@@ -55,11 +55,12 @@ static UbValue kept_value(const Sweeper *s, const UbTile *chunk, int term) {
     return room;
 }
 
-/* Plain arithmetic writes straight to the room. Any other value is copied there. */
+/* Plain arithmetic and an operand's conversion write straight to the room. Any other value is
+ * copied there. */
 static void keep(const Sweeper *s, UbTile *chunk, int term) {
     const Term *row = term_at(s, term);
     UbValue room = kept_value(s, chunk, term);
-    if (term_is_arithmetic(row)) {
+    if (term_is_arithmetic(row) || row->kind == TERM_OPERAND) {
         for (int i = 0; i < 3 && row->input[i] != NO_TERM; i++)
             ub_evaluate(chunk, row->input[i]);
         chunk->destination = &room;
@@ -136,7 +137,7 @@ static void begin_sweep(const Sweeper *s, int sweep) {
         const TermUse *use = &s->plan.terms[i];
         if (!use->varies && (use->used_in >> sweep & 1U))
             ub_evaluate(t, i);
-        if (use->is_kept && __builtin_ctzll(use->used_in) == sweep)
+        if (use->is_kept && use->room == i && __builtin_ctzll(use->used_in) == sweep)
             s->totals[i] = room_to_keep(t, ub_type_for(t, row->type));
         if (row->kind != TERM_REDUCE || use->finished_in != sweep)
             continue;

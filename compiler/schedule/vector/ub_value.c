@@ -132,6 +132,19 @@ UbValue ub_convert_by(UbTile *t, UbValue value, Conversion conversion) {
     int64_t from_bytes = dtype_bytes(conversion.from);
     int64_t to_bytes = dtype_bytes(conversion.to);
     int64_t count = value.blocks * BLOCK_BYTES / from_bytes;
+    /* A conversion writes whole repeats, which must not run past the room. */
+    const UbValue *room = t->destination;
+    if (room && room->type == conversion.to && room->blocks % REPEAT_BLOCKS == 0 &&
+        ub_is_dense(t, &value, room->dims)) {
+        tile_add(t->k, &(TileOp){TILE_CONVERT,
+                                 {room->view.buffer, room->view.offset},
+                                 {{value.view.buffer}},
+                                 .src_type = conversion.from,
+                                 .saturates = conversion.saturates,
+                                 .count = room->blocks * BLOCK_BYTES / to_bytes,
+                                 .rounding = conversion.rounding});
+        return *room;
+    }
     UbValue result = value;
     result.type = conversion.to;
     result.blocks = ceil_div(count * to_bytes, BLOCK_BYTES);

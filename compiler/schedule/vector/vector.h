@@ -112,6 +112,7 @@ bool vector_bridges(const Chip *chip, const Operand *operand, int64_t run, int d
 typedef struct {
     bool varies;      /* along the reduced dimensions, so each chunk has a value of its own */
     bool is_kept;     /* its first sweep leaves it in UB for the others */
+    int room;         /* if it is kept, the first term to be kept in the same room */
     uint64_t used_in; /* a bit for each sweep that needs its value */
     int finished_in;  /* for a reduction, or a result that varies: its sweep. Otherwise NO_SWEEP */
 } TermUse;
