@@ -123,6 +123,29 @@ Test(rows, a_row_that_outgrows_ub_costs_little_more) {
     }
 }
 
+/* These rows are swept, and leave room to keep one value. The centred row replaces the input there.
+ */
+Test(rows, a_kept_input_is_overwritten_only_after_its_last_use) {
+    static const char *const graphs[] = {
+        "g (float16[M,N] x, float16[N] w) => (float16[M,N] y) { y = LayerNormalization(x, w, w) }",
+        "g (float16[M,N] x) => (float16[M,N] y) { y = Softmax(x) }",
+        "g (float16[M,N] x, float16[N] w) => (float16[M,N] y) { t = LayerNormalization(x, w, w)"
+        " y = Add(t, x) }",
+        "g (float16[M,N] x) => (float16[M,N] y) { f = Cast<to=1>(x) s = Softmax(f)"
+        " h = Cast<to=10>(s) y = Mul(h, h) }"};
+    for (int i = 0; i < COUNT_OF(graphs) * 3; i++) {
+        Trial trial = trial_of(graphs[i / 3], 3, 2501 + 700 * (i % 3));
+        trial.chip = chips[i % 3];
+        trial.settings[0] = "ub.size=40KiB";
+        trial.schedule = "tile=512";
+        expect_correct(&trial);
+    }
+}
+
+Test(rows, a_cast_to_integers_rounds_halves_to_even) {
+    expect_correct_everywhere("Cast<to=3>(Round(Mul(Floor(Mul(float[9,70], 40.0)), 0.5)))");
+}
+
 Test(rows, sweeps_run_along_any_axes) {
     static const char *const expressions[] = {
         "Softmax<axis=0>(float16[701,40])", "LogSoftmax(float16[5,3001])",

@@ -1,5 +1,6 @@
 /* Split-K and stream-K: several cores share the K of one tile. */
 #include "base/numbers.h"
+#include "base/text.h"
 #include "tests/compiler/trial.h"
 
 #include <criterion/criterion.h>
@@ -39,6 +40,23 @@ Test(split_k, takes_any_epilogue_on_both_organisations) {
         "splitk=5");
 }
 
+/* The last two schedules take several rounds, and have several parts in a tile. */
+Test(split_k, one_mixed_kernel_adds_the_shares_and_applies_the_epilogue) {
+    static const char *const schedules[] = {"splitk=2", "splitk=7", "splitk=5 l1=16x16x64 cores=7",
+                                            "splitk=3 l1=32x64x64 l0=16x32x64"};
+    static const char *const chips[] = {"ascend910b3", "ascend950pr"};
+    Arena arena = {0};
+    for (int i = 0; i < 3 * COUNT_OF(schedules) * COUNT_OF(chips); i++) {
+        const char *product =
+            i % 3 < 2 ? products[i % 3] : "Relu(MatMulInteger(int8[21,900], const int8[900,70]))";
+        Trial trial = {product, chips[i / 3 % 2],
+                       .schedule = arena_printf(&arena, "mixed=1 %s", schedules[i / 6])};
+        cr_expect_eq(trial_timed(&arena, &trial).program->tasks.count, 1, "%s", product);
+        expect_correct(&trial);
+    }
+    arena_free(&arena);
+}
+
 Test(split_k, an_epilogue_or_a_coarse_type_costs_little) {
     double plain =
         cycles_of((Trial){"MatMul(float16[8,24000], float16[24000,384])", "ascend910b3"});
@@ -48,6 +66,9 @@ Test(split_k, an_epilogue_or_a_coarse_type_costs_little) {
     cr_expect_leq(
         cycles_of((Trial){"MatMul(bfloat16[8,24000], bfloat16[24000,384])", "ascend910b3"}),
         1.2 * plain);
+    /* A second launch would add a third to a product this small. */
+    cr_expect_leq(cycles_of((Trial){"MatMul(bfloat16[27,4670], bfloat16[4670,171])"}),
+                  1.3 * cycles_of((Trial){"MatMul(float16[27,4670], float16[4670,171])"}));
 }
 
 /* The runs of these counts of cores are shorter than a tile, equal to some tiles, and longer. */

@@ -78,7 +78,7 @@ typedef struct {
     int has_scales;    /* each column is scaled as it leaves L0C, after any bias */
     int zero_point;
     int is_padded[2]; /* a kernel before it has copied this operand to a better pitch */
-    int64_t partials; /* unless 0, K is cut into this many shares, each stored on its own */
+    int64_t partials; /* unless 0, the shares of K whose sums a vector unit adds up */
     int64_t is_hf32;
     int64_t bias_batch_stride[CUBE_MAX_BATCH_RANK];
     int leaves_through_ub;
@@ -107,6 +107,12 @@ enum {
 
 static inline DType cube_sum_type(const CubeProblem *problem) {
     return dtype_is_float(problem->type) ? DTYPE_F32 : DTYPE_I32;
+}
+
+/* Whether the kernel adds up its own partials, which it does if it has a ring. All the shares but
+ * the last are summed in the epilogue's last input, and the last share then takes the ring. */
+static inline bool cube_joins_partials(const CubeProblem *problem) {
+    return problem->partials > 0 && problem->ring_type;
 }
 
 static inline bool cube_is_grouped(const CubeProblem *problem) {

@@ -155,11 +155,13 @@ Outcome contraction_prepare(Planner *p, const Group *group, const CubeVariant *v
     work.anchor_has_zero_padding = is_conv && anchor->prim->inputs.items[1]->kind == PRIM_CONSTANT;
     c.prefers_rows = !is_conv && p->chip->has_nd2nz;
     c.is_for_catlass = p->options->target == LIBRARY_CATLASS;
-    if (group->members.count > 0 && !route_is_direct(p->chip, SPACE_L0C, SPACE_UB))
-        c.problem.ring_type = p->storage[anchor->value->id];
+    bool needs_vector_unit = group->members.count > 0 || variant->partials > 0;
+    if (needs_vector_unit && !route_is_direct(p->chip, SPACE_L0C, SPACE_UB))
+        c.problem.ring_type =
+            variant->partials > 0 ? cube_sum_type(&c.problem) : p->storage[anchor->value->id];
     else
-        c.problem.leaves_through_ub = group->members.count > 0 || variant->partials > 0 ||
-                                      !route_is_direct(p->chip, SPACE_L0C, SPACE_GM);
+        c.problem.leaves_through_ub =
+            needs_vector_unit || !route_is_direct(p->chip, SPACE_L0C, SPACE_GM);
     Target target = natural_target(&c, p->storage[result->id]);
     Target preferred;
     if (target_preferred(p, result, &target, &preferred) && suits(&c, &preferred))

@@ -28,7 +28,7 @@ Outcome contraction_prepare(Planner *p, const Group *group, const CubeVariant *v
                             bool folds_batch, CubeLaunch *call);
 /* Replaces a placed operand by its padded copy. */
 bool contraction_pad(Planner *p, Contraction *c, int side);
-/* Launches a prepared kernel as split-K: the cube, and then a vector kernel for the shares. */
+/* Launches a prepared kernel as split-K: with a vector unit to add up the shares. */
 bool contraction_launch_partials(Planner *p, CubeLaunch *call);
 
 /* Places both operands. With `folds_batch`, the batch becomes more rows if A allows it. */

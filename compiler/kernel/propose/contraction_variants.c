@@ -21,13 +21,41 @@ static bool can_keep_partials(const Chip *chip) {
     return route_is_direct(chip, SPACE_L0C, SPACE_UB);
 }
 
+/* Whether the vector unit that adds up the shares can also apply the group's epilogue. */
+static bool partials_take_epilogue(const Planner *p, const Group *group) {
+    return !group->anchor.scale && dtype_bytes(p->storage[group->result->id]) > 1;
+}
+
+/* Whether the shares can be added where the anchor's value lies. Each rounds it once more, which a
+ * float with fewer digits than float16 cannot afford. */
+static bool value_takes_shares(const Planner *p, const Anchor *anchor) {
+    DType stored = p->storage[anchor->value->id];
+    return !anchor->has_relu && !anchor->scale &&
+           (!dtype_is_float(stored) || dtype_digits(stored) >= dtype_digits(DTYPE_F16));
+}
+
+/* Whether a mixed kernel could add up the shares, and would save a second kernel by it. */
+static bool can_join_partials(const Planner *p, const Match *match) {
+    const Chip *chip = p->chip;
+    const Group *group = match->group;
+    return !can_keep_partials(chip) && chip->has_cross_core_sync && chip->has_nd2nz &&
+           optimises(p->options, OPT_MIXED) && match->forced.mixed != SWITCH_OFF &&
+           group->anchor.prim->kind == PRIM_MATMUL && partials_take_epilogue(p, group) &&
+           (group->members.count > 0 || !value_takes_shares(p, &group->anchor));
+}
+
+static bool must_join_partials(const Planner *p, const Match *match) {
+    return match->forced.mixed == SWITCH_ON && can_join_partials(p, match);
+}
+
 /* Every variant starts from this one, which has only what the user forces. */
 Fit match_contraction(const Planner *p, Match *match) {
     if (!group_is_on_cube(match->group))
         return FIT_NONE;
     const Schedule *forced = &match->forced;
     bool splits = forced->splitk > 1 && forced->splitk <= MOST_PARTIALS &&
-                  can_keep_partials(p->chip) && !prim_is_grouped(match->group->anchor.prim);
+                  (can_keep_partials(p->chip) || must_join_partials(p, match)) &&
+                  !prim_is_grouped(match->group->anchor.prim);
     match->cube =
         (CubeVariant){{forced->pad[CUBE_A] == SWITCH_ON, forced->pad[CUBE_B] == SWITCH_ON},
                       splits ? forced->splitk : 0};
@@ -71,14 +99,18 @@ Fit match_padded(const Planner *p, Match *match) {
     return FIT_COMPETES;
 }
 
-/* The most shares of K that would each have an idle core and enough to do. */
-static int64_t most_useful_shares(const Chip *chip, const Prim *product) {
+/* The most shares of K that would each have an idle core and enough to do. With
+ * `widens_tiles`, a tile of few rows keeps its area, so there are fewer tiles and more shares. */
+static int64_t most_useful_shares(const Chip *chip, const Prim *product, bool widens_tiles) {
     if (prim_is_grouped(product))
         return 1;
     const Shape *shape = &product->shape;
     int64_t results = max_i64(shape_elements(shape), 1);
     int64_t n = max_i64(shape->dim[product->kind == PRIM_CONV ? 1 : shape->rank - 1], 1);
-    int64_t tiles = ceil_div(results / n, TILE_SIDE) * ceil_div(n, TILE_SIDE);
+    int64_t height =
+        widens_tiles ? min_i64(round_up(results / n, FRACTAL_ROWS), TILE_SIDE) : TILE_SIDE;
+    int64_t tiles =
+        ceil_div(results / n, TILE_SIDE) * ceil_div(n, TILE_SIDE * (TILE_SIDE / height));
     const Shape *b = &product->inputs.items[CUBE_B]->shape;
     int64_t k = product->kind == PRIM_CONV ? shape_elements(b) / n : b->dim[b->rank - 2];
     return min_i64(chip->core_count / max_i64(tiles, 1), k / SHORTEST_SHARE_OF_K);
@@ -91,25 +123,13 @@ static bool forbids_split_k(const Schedule *forced) {
            forced->unitflag == SWITCH_ON;
 }
 
-/* Whether the kernel that adds up the shares can also apply the group's epilogue. */
-static bool partials_take_epilogue(const Planner *p, const Group *group) {
-    return !group->anchor.scale && dtype_bytes(p->storage[group->result->id]) > 1;
-}
-
-/* Whether the shares can be added where the anchor's value lies. Each rounds it once more, which a
- * float with fewer digits than float16 cannot afford. */
-static bool value_takes_shares(const Planner *p, const Anchor *anchor) {
-    DType stored = p->storage[anchor->value->id];
-    return !anchor->has_relu && !anchor->scale &&
-           (!dtype_is_float(stored) || dtype_digits(stored) >= dtype_digits(DTYPE_F16));
-}
-
 /* Split-K for what the cube applies to its sums itself, and for coarse types. */
 Fit match_bare_sums(const Planner *p, Match *match) {
     const Group *group = match->group;
     const Schedule *forced = &match->forced;
     if (!group_is_on_cube(group) || prim_is_grouped(group->anchor.prim) ||
-        !form_is_plain(p, group->anchor.prim))
+        !form_is_plain(p, group->anchor.prim) ||
+        (forced->splitk > 1 && must_join_partials(p, match)))
         return FIT_NONE;
     bool streams = forced->streamk == SWITCH_ON;
     bool is_needed = can_keep_partials(p->chip) && !streams
@@ -120,7 +140,7 @@ Fit match_bare_sums(const Planner *p, Match *match) {
     bool is_short = match->best &&
                     match->best->cycles < LEAST_LAUNCHES_TO_SPLIT * isa_launch_cycles(p->chip, 1);
     bool may_pay = !is_short && !forbids_split_k(forced) &&
-                   most_useful_shares(p->chip, group->anchor.prim) > 1;
+                   most_useful_shares(p->chip, group->anchor.prim, false) > 1;
     return may_pay ? restate_fit(p, match, FAMILY_CUBE) : FIT_NONE;
 }
 
@@ -146,10 +166,16 @@ bool propose_bare_sums(Planner *p, const Match *match) {
 }
 
 Fit match_split_k(const Planner *p, Match *match) {
-    if (match_contraction(p, match) == FIT_NONE || !can_keep_partials(p->chip) ||
+    if (match_contraction(p, match) == FIT_NONE ||
+        !(can_keep_partials(p->chip) || can_join_partials(p, match)) ||
         !partials_take_epilogue(p, match->group) || forbids_split_k(&match->forced))
         return FIT_NONE;
-    int64_t shares = most_useful_shares(p->chip, match->group->anchor.prim) / match->variant;
+    /* Shares that are added in L2 cost little more for being many. */
+    const Prim *product = match->group->anchor.prim;
+    bool joins = !can_keep_partials(p->chip);
+    if (joins && most_useful_shares(p->chip, product, false) < 2)
+        return FIT_NONE;
+    int64_t shares = most_useful_shares(p->chip, product, joins) / match->variant;
     const Match *best = match->best;
     if (best) {
         /* Once fewer shares have lost to more, still fewer will lose too. */

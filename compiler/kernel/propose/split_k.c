@@ -1,6 +1,11 @@
-/* Split-K where cores cannot wait for one another within a kernel. The cube kernel leaves each
- * share's sums in GM, as [batch..., N / 16, shares, M, 16], and a vector kernel adds them up and
- * applies the epilogue. */
+/* Split-K whose shares cannot be added in the result's place.
+ *
+ * Where cores cannot wait for one another within a kernel, the cube kernel leaves each share's sums
+ * in GM, as [batch..., N / 16, shares, M, 16]. A vector kernel adds them up and applies the
+ * epilogue.
+ *
+ * A separated chip needs only one mixed kernel. Its cubes add all the shares but one into a tensor
+ * of sums, which the vector cores take as one more operand of the epilogue. */
 #include "base/numbers.h"
 #include "compiler/kernel/propose/contraction.h"
 
@@ -18,7 +23,9 @@ static Operand partials_operand(const CubeProblem *problem, int64_t *elements) {
 
 static int add_shares(FormulaBuilder *f, const CubeProblem *problem, DType type) {
     int shares = formula_leaf(f, TERM_OPERAND, type, problem->epilogue.input_count);
-    int sum = formula_unary(f, TERM_REDUCE, type, REDUCE_SUM, shares);
+    int sum = cube_joins_partials(problem)
+                  ? formula_binary(f, MAP_ADD, shares, formula_leaf(f, TERM_ANCHOR, type, 0))
+                  : formula_unary(f, TERM_REDUCE, type, REDUCE_SUM, shares);
     if (!problem->has_relu)
         return sum;
     return formula_map(f, MAP_MAX, type, (int[]){sum, formula_scalar(f, type, 0), NO_TERM});
@@ -65,6 +72,36 @@ static void drop_epilogue(Planner *p, CubeProblem *problem, Operand partials) {
     problem->c = (Matrix){MATRIX_NZ, .pitch = partials.stride[epilogue->domain.rank - 3]};
 }
 
+static Placement room_for_partials(Planner *p, DType storage, int64_t elements) {
+    Target room = target_dense(&(Shape){1, {elements}}, storage);
+    const char *name = arena_printf(p->arena, "%s/partials", p->node->name);
+    target_add_tensor(p, name, TENSOR_TEMPORARY, storage, &room);
+    return room.place;
+}
+
+/* The sums are [batch..., M, N], in rows of whole fractals. */
+static bool launch_joining(Planner *p, CubeLaunch *call) {
+    CubeProblem *problem = &call->problem;
+    VectorProblem *epilogue = &problem->epilogue;
+    Operand sums = {cube_sum_type(problem)};
+    int64_t elements = 1;
+    for (int d = epilogue->domain.rank - 1; d >= 0; d--) {
+        sums.stride[d] = elements;
+        elements *= round_up(epilogue->domain.extent[d], elements == 1 ? FRACTAL_ROWS : 1);
+    }
+    epilogue->formula = sum_formula(p, problem);
+    epilogue->input[epilogue->input_count++] = sums;
+    epilogue->work_type = DTYPE_F32;
+    problem->has_relu = false;
+
+    Task *task = &call->launch.kernel.task;
+    Argument result = task->arguments.items[--task->arguments.count];
+    Placement room = room_for_partials(p, sums.storage, elements);
+    place_pass(p, task, &room, USE_READ | USE_WRITE);
+    vec_push(p->arena, &task->arguments, result);
+    return propose_launch(p, &call->launch);
+}
+
 bool contraction_launch_partials(Planner *p, CubeLaunch *call) {
     CubeProblem *problem = &call->problem;
     Launch *product = &call->launch;
@@ -74,23 +111,23 @@ bool contraction_launch_partials(Planner *p, CubeLaunch *call) {
             p->error, ERROR_CAPACITY,
             "node '%s': its epilogue has too many operands to take the shares of splitk too",
             p->node->name);
+    if (cube_joins_partials(problem))
+        return launch_joining(p, call);
     int64_t elements;
     Operand partials = partials_operand(problem, &elements);
-    Target room = target_dense(&(Shape){1, {elements}}, partials.storage);
-    const char *name = arena_printf(p->arena, "%s/partials", p->node->name);
-    target_add_tensor(p, name, TENSOR_TEMPORARY, partials.storage, &room);
+    Placement room = room_for_partials(p, partials.storage, elements);
 
     VectorProblem sum = sum_problem(p, problem, partials);
     Launch adding = {PROBLEM_VECTOR, &sum, .op = "ReduceSum", .results = product->results};
     const Argument *arguments = product->kernel.task.arguments.items + epilogue->first_argument;
     for (int i = 0; i < epilogue->input_count; i++)
         vec_push(p->arena, &adding.kernel.task.arguments, arguments[i]);
-    place_pass(p, &adding.kernel.task, &room.place, USE_READ);
+    place_pass(p, &adding.kernel.task, &room, USE_READ);
     vec_push(p->arena, &adding.kernel.task.arguments, arguments[epilogue->input_count]);
 
     product->results.count = 0;
     product->kernel.task.arguments.count = epilogue->first_argument;
-    place_pass(p, &product->kernel.task, &room.place, USE_WRITE);
+    place_pass(p, &product->kernel.task, &room, USE_WRITE);
     drop_epilogue(p, problem, partials);
     return propose_launch(p, product) && propose_launch(p, &adding);
 }

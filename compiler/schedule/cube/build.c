@@ -254,6 +254,27 @@ static void drain_share(const CubeKernel *c, TileBuffer *sums) {
     tile_end(c->k);
 }
 
+/* The shares before the last are summed as those of a result are. The last share then goes through
+ * the epilogue, which adds that sum. */
+static void drain_and_join(const CubeKernel *c, TileBuffer *sums) {
+    TileKernel *k = c->k;
+    int64_t last = c->geometry.splits - 1;
+    CubeKernel early = *c;
+    early.stores_partials = true;
+    for (int round = 0; round < cube_grid_syncs(c->problem, &c->geometry); round++) {
+        early.adds_to_result = round > 0;
+        tile_if_below(k, tile_number(k, round - 1), c->split);
+        tile_if_below(k, c->split, tile_number(k, round == 0 ? 1 : last));
+        drain_tile(&early, sums);
+        tile_end(k);
+        tile_end(k);
+        tile_add(k, &(TileOp){TILE_GRID_SYNC});
+    }
+    tile_if_below(k, tile_number(k, last - 1), c->split);
+    drain_tile(c, sums);
+    tile_end(k);
+}
+
 static void compute_tile(const CubeKernel *c, const Index *item, Panel panels[2]) {
     const int64_t *l0 = c->schedule.l0;
     TileBox parts = TILE_BOX(c->geometry.l0c_bytes / c->geometry.part_bytes,
@@ -266,7 +287,9 @@ static void compute_tile(const CubeKernel *c, const Index *item, Panel panels[2]
     fetch_slice(c, item, turn, panels);
     multiply_slice(c, panels, turn, sums, bias);
     tile_end(c->k);
-    if (schedule_shares_k(&c->schedule) && !c->problem->partials)
+    if (cube_joins_partials(c->problem))
+        drain_and_join(c, sums);
+    else if (schedule_shares_k(&c->schedule) && !c->problem->partials)
         drain_share(c, sums);
     else
         drain_tile(c, sums);
@@ -286,10 +309,11 @@ static void stream_both(CubeKernel *c) {
     compute_tile(c, item, panels);
     tile_end(k);
 
-    if (c->geometry.splits > 1 && !c->problem->partials && items % cores != 0) {
+    if (cube_grid_syncs(c->problem, &c->geometry) > 0 && items % cores != 0) {
         /* Cores with nothing to do in the last round must still take part in its grid sync. */
         tile_if_below(k, tile_number(k, items % cores - 1), block);
-        tile_add(k, &(TileOp){TILE_GRID_SYNC});
+        for (int i = 0; i < cube_grid_syncs(c->problem, &c->geometry); i++)
+            tile_add(k, &(TileOp){TILE_GRID_SYNC});
         tile_end(k);
     }
     if (streams_k(c)) {

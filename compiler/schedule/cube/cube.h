@@ -80,6 +80,13 @@ static inline bool cube_result_is_grouped(const CubeProblem *problem) {
     return problem->epilogue.domain.split_outer != NO_DIM;
 }
 
+/* How often the cores wait for one another in each round of split-K. */
+static inline int cube_grid_syncs(const CubeProblem *problem, const CubeGeometry *g) {
+    if (cube_joins_partials(problem))
+        return g->splits > 2 ? 2 : 1;
+    return g->splits > 1 && !problem->partials;
+}
+
 /* Whether the scales of widened weights change along K. */
 static inline bool cube_has_groups(const CubeProblem *problem) {
     return problem->weights.group > 0 && problem->weights.group < problem->k;

@@ -162,7 +162,8 @@ static void through_ub(const CubeKernel *c, TileView sums, const Span part[2]) {
     int column_dim = cube_result_is_grouped(problem) ? t.rank - 3 : t.rank - 1;
     int row_dim = t.rank - 2;
     const Index *first_row = ix_add(ix_add(c->side[TILE_M].start, part[TILE_M].start), rows.start);
-    if (problem->partials)
+    bool joins = cube_joins_partials(problem);
+    if (problem->partials && !joins)
         first_row = ix_step(first_row, c->split, problem->m);
     const Index *first_column = ix_over(ix_add(c->side[TILE_N].start, part[TILE_N].start), unit);
 
@@ -178,14 +179,16 @@ static void through_ub(const CubeKernel *c, TileView sums, const Span part[2]) {
     if (problem->has_scales)
         take.src[MATRIX_SCALES].buffer = cube_load_row(c, CUBE_BIAS + problem->has_bias, SPACE_UB,
                                                        size[column_dim] * unit, columns, t.depth);
-    if (size[row_dim] < handover.own_rows)
+    if (size[row_dim] < handover.own_rows && !joins)
         ub_hoist(&t, 1U << row_dim);
 
     Span down = tile_loop_tiles(k, rows.count, size[row_dim]);
     t.origin[row_dim] = ix_add(first_row, down.start);
     t.count[row_dim] = down.count;
     take.src[0].row = ix_add(rows.start, down.start);
-    ub_stage(&t, epilogue->formula.count - 1);
+    /* Only the ring tells a vector core that the other shares' sums are complete. */
+    if (!joins)
+        ub_stage(&t, epilogue->formula.count - 1);
     take_chunk(c, &t, &handover, take);
     if (c->l1_result)
         store_in_l1(c, &t, columns);
@@ -206,8 +209,26 @@ TileOp cube_store_of_sums(TileBuffer *sums, TileView to, const Index *rows, cons
                     .function = accumulates ? FUNCTION_ADD : FUNCTION_COPY};
 }
 
+/* Stores or adds a share's sums where the epilogue will find them. */
+static void store_partials(const CubeKernel *c, TileView sums, const Span part[2]) {
+    const VectorProblem *epilogue = &c->problem->epilogue;
+    int last = epilogue->input_count - 1;
+    const Operand *partials = &epilogue->input[last];
+    Matrix matrix = {MATRIX_ROW_MAJOR, .pitch = partials->stride[c->problem->batch_rank]};
+    for (int d = 0; d < c->problem->batch_rank; d++)
+        matrix.batch_stride[d] = partials->stride[d];
+    TileOp copy = copy_of_sums(c, sums, part);
+    copy.accumulates = c->adds_to_result;
+    copy.dst = cube_gm_matrix(c, epilogue->first_argument + last, &matrix, partials->storage);
+    copy.dst.row = ix_add(c->side[TILE_M].start, part[TILE_M].start);
+    copy.dst.column = ix_add(c->side[TILE_N].start, part[TILE_N].start);
+    tile_add(c->k, &copy);
+}
+
 void cube_drain(const CubeKernel *c, TileBuffer *sums, const Index *offset, const Span part[2]) {
-    if (cube_uses_vector_unit(c->problem))
+    if (c->stores_partials)
+        store_partials(c, (TileView){sums, offset}, part);
+    else if (cube_uses_vector_unit(c->problem))
         through_ub(c, (TileView){sums, offset}, part);
     else
         store_directly(c, (TileView){sums, offset}, part);

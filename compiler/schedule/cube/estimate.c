@@ -363,8 +363,11 @@ int64_t cube_estimate(const CubeModel *model, Schedule *schedule, const CubeGeom
     cycles = greater(cycles, memory_shared_cycles(memory, t->all) + beyond_memory);
     cycles += e.drain.total + L2_CONTENTION * t->all.l2_bytes / memory->l2_rate;
     /* The first share of K is stored, and then a barrier lets the other shares add theirs. */
-    if (g->splits > 1 && !model->problem->partials)
-        cycles += (double)t->rounds * (e.drain.total + (double)model->chip->signal_latency);
+    double storing = cube_joins_partials(model->problem)
+                         ? memory_store_cycles(memory, &t->store) + memory->write_latency
+                         : e.drain.total;
+    cycles += (double)(t->rounds * cube_grid_syncs(model->problem, g)) *
+              (storing + (double)model->chip->signal_latency);
     if (schedule->streamk == SWITCH_ON)
         cycles += 2 * e.drain.total + (double)model->chip->signal_latency;
     return memory_bound(memory, schedule->cores, cycles, 0, 0);

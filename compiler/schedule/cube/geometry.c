@@ -139,8 +139,9 @@ Handover cube_handover(const Chip *chip, const CubeProblem *problem, const Sched
     int64_t own_rows = ceil_div(min_i64(rows, problem->m), route_sharers(chip));
     int64_t element = dtype_bytes(problem->ring_type);
     int64_t ring_bytes = schedule->buffers * own_rows * schedule->l0[TILE_N] * element;
-    /* A chunk of a ring in UB must start on a block, which 16 bytes need not. */
-    bool is_in_ub = element > 1 &&
+    /* A chunk of a ring in UB must start on a block, which 16 bytes need not. Partials may be
+     * loaded only after a wait for the ring, which a ring in UB puts off until its first use. */
+    bool is_in_ub = element > 1 && !cube_joins_partials(problem) &&
                     route_has_room_in_ub(
                         chip, ring_bytes + (problem->weights.narrow_type ? chip->ub_size / 2 : 0));
     return (Handover){

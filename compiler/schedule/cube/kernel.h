@@ -22,6 +22,7 @@ struct CubeKernel {
     const Index *split;    /* which share of K; 0 for the share that starts the sums */
     Span slices;           /* of K, under stream-K; otherwise they follow from `split` */
     bool adds_to_result;   /* a later share of K adds its sums to those in GM */
+    bool stores_partials;  /* the sums go to the epilogue's last input, and not to the result */
     int first_argument;    /* above 0 for a kernel's second product */
     CubeKernel *producer;  /* in a chain, the first product, which computes the resident A */
     TileBuffer *l1_result; /* where a producer leaves its result; NULL for GM */

@@ -26,7 +26,8 @@ static void model_epilogue(CubeModel *model) {
     for (int i = 0; i < epilogue->input_count; i++) {
         double bytes = vector_operand_bytes(&epilogue->domain, &epilogue->input[i]);
         model->addend_bytes += bytes;
-        if (!residency_has(model->residency, epilogue->first_argument + i))
+        bool is_own = cube_joins_partials(problem) && i == epilogue->input_count - 1;
+        if (!is_own && !residency_has(model->residency, epilogue->first_argument + i))
             model->cold_addend_bytes += bytes;
     }
 }

@@ -225,8 +225,8 @@ static void count_results(CubeTraffic *t) {
     bool has_ring_in_gm =
         problem->ring_type && cube_handover(model->chip, problem, t->schedule).ub_ring_bytes == 0;
     /* An atomic add takes L2's bandwidth twice, and a ring in GM is written and read once more. */
-    double trips = (double)(problem->partials ? problem->partials : 2 * t->g->splits - 1) +
-                   (has_ring_in_gm ? 2 : 0);
+    bool adds = cube_grid_syncs(problem, t->g) > 0;
+    double trips = (double)(adds ? 2 * t->g->splits - 1 : t->g->splits) + (has_ring_in_gm ? 2 : 0);
     t->all.l2_bytes += tiles * trips * t->store.requests * (double)model->memory.line;
     t->all.l2_bytes += model->addend_bytes;
     t->all.dram_bytes += model->cold_addend_bytes;
