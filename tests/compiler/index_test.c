@@ -134,7 +134,7 @@ Test(index, top_k_keeps_many_keys_in_their_order) {
         const char *text = arena_printf(&arena, "TopK<largest=%d>(%s[3,%d], [%d])", i % 2,
                                         i % 3 ? "int8" : "float", 3001 + 977 * i, kept[i]);
         expect_method(
-            i == 0 ? "merge-sort" : "merge-path",
+            kept[i] < 300 ? "merge-sort" : "merge-path",
             (Trial){text, .settings = {"ub.size=16KiB", "aicpu.launch=1ms"}, .integer_limit = 100});
     }
     expect_method("merge-sort", (Trial){"TopK(float16[8,20011], [2000])"});

@@ -67,7 +67,9 @@ Test(split_k, an_epilogue_or_a_coarse_type_costs_little) {
         cycles_of((Trial){"MatMul(bfloat16[8,24000], bfloat16[24000,384])", "ascend910b3"}),
         1.2 * plain);
     /* A second launch would add a third to a product this small. */
-    cr_expect_leq(cycles_of((Trial){"MatMul(bfloat16[27,4670], bfloat16[4670,171])"}),
+    Trial small = {"MatMul(bfloat16[27,4670], bfloat16[4670,171])",
+                   .schedule = "mixed=1 splitk=18"};
+    cr_expect_leq(cycles_of(small),
                   1.3 * cycles_of((Trial){"MatMul(float16[27,4670], float16[4670,171])"}));
 }
 

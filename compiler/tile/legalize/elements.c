@@ -9,7 +9,7 @@
 #include <math.h>
 
 enum {
-    UNROLLED = 4,
+    UNROLLED = 8,
     WIDEST_LOAD = sizeof(uint64_t),
 };
 
@@ -67,17 +67,24 @@ static void load_several(TileKernel *k, const TileView *view, const Index *first
     }
 }
 
+/* The first offset of each pair that is loaded has the second above it. */
+static void load_offsets(TileKernel *k, const TileOp *op, const Index *first, int count,
+                         const Index **offsets) {
+    load_several(k, &op->src[1], first, DTYPE_U32, count, offsets);
+    for (int i = 0; i + 1 < count; i += 2)
+        offsets[i] = compute(k, OP_AND, offsets[i], tile_number(k, UINT32_MAX));
+}
+
 static void scatter_several(TileKernel *k, const TileOp *op, const Index *first, int count) {
     const Index *offsets[UNROLLED];
     const Index *values[UNROLLED];
-    load_several(k, &op->src[1], first, DTYPE_U32, count, offsets);
+    load_offsets(k, op, first, count, offsets);
     /* Integers are compared whole, so they must be loaded with their signs. */
     int together = op->function != FUNCTION_COPY && !dtype_is_float(op->type) ? 1 : count;
     for (int i = 0; i < count; i += together)
         load_several(k, &op->src[0], ix_plus(first, i), op->type, together, &values[i]);
     for (int i = 0; i < count; i++) {
-        const Index *offset =
-            count == 1 ? offsets[i] : compute(k, OP_AND, offsets[i], tile_number(k, UINT32_MAX));
+        const Index *offset = offsets[i];
         const Index *end = tile_number(k, op->dst.buffer->slot_bytes);
         Insn trap = isa_make(OP_TRAP, DTYPE_NONE, DTYPE_NONE);
         tile_if_below(k, ix_plus(end, -1), offset);
@@ -163,14 +170,10 @@ static void gather_several(TileKernel *k, const TileOp *op, const Index *first, 
     DType type = size == 2 ? DTYPE_U16 : DTYPE_U32;
     int together = count == 1 ? 1 : WIDEST_LOAD / size;
     const Index *offsets[UNROLLED];
-    load_several(k, &op->src[1], first, DTYPE_U32, count, offsets);
+    load_offsets(k, op, first, count, offsets);
     const Index *joined = NULL;
     for (int i = 0; i < count; i++) {
-        bool has_bits_above = count > 1 && i % 2 == 0;
-        const Index *offset = has_bits_above
-                                  ? compute(k, OP_AND, offsets[i], tile_number(k, UINT32_MAX))
-                                  : offsets[i];
-        const Index *element = touch(k, &op->src[0], offset, type, NULL);
+        const Index *element = touch(k, &op->src[0], offsets[i], type, NULL);
         int place = i % together;
         const Index *shift = tile_number(k, (int64_t)place * dtype_bits(type));
         joined = place ? compute(k, OP_OR, joined, compute(k, OP_SHL, element, shift)) : element;
