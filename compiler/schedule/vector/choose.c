@@ -292,7 +292,7 @@ static bool shape_chunk(const Chooser *c, int64_t budget, VectorTiling *tiling, 
     Sweeps sweeps = vector_sweeps(c->request->scratch, chip, c->problem, tiling->size,
                                   tiling->schedule.buffers);
     *count = sweeps.count;
-    if (!tiling->streams || sweeps.keeps || tiling->strip_dim != NO_DIM)
+    if (!tiling->streams || tiling->strip_dim != NO_DIM || (sweeps.keeps && !tiling->shares_rows))
         return is_legal;
     return shape_tile(c, budget, rows_to_share(chip, c->problem, budget), tiling);
 }
@@ -367,12 +367,13 @@ static void try_shape(Chooser *c, VectorTiling tiling, int64_t budget) {
 }
 
 /* Strips that do not start a block each take more bursts, but leave more room for other dimensions.
- */
+ * Swept rows that share their loads are likewise a rival to a row that is kept in UB. */
 static void try_budget(Chooser *c, int strip_dim, int64_t budget) {
     VectorTiling tiling = {.strip_dim = strip_dim, .aligns_strips = true, .schedule = *c->forced};
     try_shape(c, tiling, budget);
     tiling.aligns_strips = false;
-    if (strip_dim != NO_DIM)
+    tiling.shares_rows = true;
+    if (strip_dim != NO_DIM || vector_reduced_elements(&c->problem->domain) > budget)
         try_shape(c, tiling, budget);
 }
 

@@ -24,6 +24,7 @@ typedef struct {
     int64_t size[TILE_MAX_DIMS];
     int strip_dim;      /* the dimension that is cut into strips, or NO_DIM */
     bool aligns_strips; /* they are long enough to start a block each, where that fits */
+    bool shares_rows;   /* swept rows share their loads, even if one alone could be kept in UB */
     bool streams;       /* the reduction takes several tiles */
     int short_dim; /* along which the last tile takes at least `least_steps`, unless that is 0 */
     int64_t least_steps;
