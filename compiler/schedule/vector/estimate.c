@@ -369,8 +369,9 @@ typedef struct {
     double requests;   /* of the operands that are loaded for each tile */
     double cold_bytes; /* in the whole kernel */
     double latency;
-    double vector_cycles;     /* to bring them onto the lanes */
-    int64_t ub_bytes;         /* of those that are loaded for each tile */
+    double same_lines;    /* cycles for which they hold up another core's loads of those lines */
+    double vector_cycles; /* to bring them onto the lanes */
+    int64_t ub_bytes;     /* of those that are loaded for each tile */
     int64_t transposed_bytes; /* of the largest */
     bool shares_lines;
 } Loads;
@@ -446,6 +447,10 @@ static Loads loads_of(const KernelRequest *request, const Memory *memory,
         for (int again = times; again > 1; again--)
             add_load(memory, &loads, &passage.transfer, vector_operand_bytes(domain, input),
                      rows_stay_in_l2(chip, problem, size) ? 0 : passage.misses, false);
+        /* Every core goes through a swept norm's weights, for each of its tiles. */
+        if (sweeps && !is_shared && (vector_strided_dims(input) & ~domain->reduced) == 0)
+            loads.same_lines += (double)(times * chip->l2_same_line_time) *
+                                greater(passage.transfer.requests / (double)chip->l2_slices, 1);
         loads.vector_cycles += is_shared ? 0 : times * passage.vector_cycles;
         loads.shares_lines |= passage.misses < MOSTLY_OWN_LINES && vector_is_major(domain, input);
         loads.transposed_bytes = max_i64(loads.transposed_bytes, passage.transposed_bytes);
@@ -483,6 +488,7 @@ VectorCost vector_cost(const KernelRequest *request, const VectorProblem *proble
                      loads.vector_cycles + stores.vector_cycles +
                      (shape.has_strips ? 0 : reduction_overhead(chip, problem, tiling->size));
     cost.shares_lines = loads.shares_lines;
+    cost.same_lines = loads.same_lines;
     /* A paired operand has half the rows, and rows may be stored from the buffer that they came to.
      */
     cost.slot_bytes =
@@ -515,7 +521,8 @@ VectorCost vector_cost(const KernelRequest *request, const VectorProblem *proble
 int64_t vector_estimate(const VectorCost *cost, int64_t cores) {
     const Memory *memory = &cost->memory;
     double rounds = (double)(ceil_div(cost->tiles, cores) * cost->chunks);
-    double alone = cost->first + (rounds - 1) * cost->period;
+    double alone =
+        cost->first + (rounds - 1) * greater(cost->period, (double)(cores - 1) * cost->same_lines);
     double shared = memory_shared_cycles(memory, cost->shared);
     /* The cores wait for memory together in one sweep, and leave it idle in another. That costs
      * most where the two take equally long. */

@@ -152,6 +152,7 @@ typedef struct {
     int64_t tiles, chunks, sweeps;
     int64_t slot_bytes, transposed_bytes; /* the least UB for each slot, and beside the slots */
     bool shares_lines; /* many bursts of a large input have parts of the same line */
+    double same_lines; /* each other core adds this to a chunk's wait for lines that all load */
     SharedBytes shared;
 } VectorCost;
 
