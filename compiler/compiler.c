@@ -115,7 +115,7 @@ Program *compile_variant(Arena *arena, const Graph *graph, const Chip *chip,
     varied.disabled |= variant->dropped;
     const CompileOptions *options = &varied;
     Arena prim_arena = arena_beside(arena);
-    PrimGraph *prims = expand_graph_apart(arena, &prim_arena, graph, chip, options->routing, error);
+    PrimGraph *prims = expand_graph_apart(arena, &prim_arena, graph, chip, options, error);
     if (!prims) {
         arena_free(&prim_arena);
         return NULL;

@@ -71,8 +71,9 @@ Test(experts, only_the_chosen_experts_are_read_and_each_only_once) {
 
 Test(experts, matrices_that_would_crowd_l2_leave_the_sorted_rows_in_it) {
     Trial trial = {"MatMul(Relu(MatMul(float16[256,1,1,256], Gather(const float16[32,256,512], "
-                   "int32[256,2]))), Gather(const float16[32,512,256], x2))",
-                   .settings = {"l2.size=6MiB"}, .integer_limit = 32};
+                   "ArgMax<axis=2, keepdims=0>(float16[256,2,32])))), "
+                   "Gather(const float16[32,512,256], ArgMax<axis=2, keepdims=0>(x2)))",
+                   .settings = {"l2.size=6MiB"}};
     cr_expect_eq(trial_timed(&sandbox_arena, &trial).run.counters.dram_write_bytes, 0);
     expect_correct(&trial);
 }

@@ -231,3 +231,32 @@ Test(narrow, grouped_int4_weights_gain_in_decoding_and_lose_little_in_a_prefill)
                       rows[i]);
     }
 }
+
+Test(narrow, experts_gain_from_narrow_activations) {
+    static const char *const chips[] = {"ascend910b3", "ascend950pr"};
+    for (int i = 0; i < COUNT_OF(chips); i++) {
+        Trial trial = {"MatMul(float16[256,1,1,1024], Gather(const float16[32,1024,2048], "
+                       "ArgMax<axis=2, keepdims=0>(float16[256,4,32])))",
+                       chips[i]};
+        int64_t floats = trial_timed(&arena, &trial).run.cycles;
+        trial.narrow.activations = i ? NARROW_FP8 : NARROW_INT8;
+        cr_expect_lt(trial_timed(&arena, &trial).run.cycles, floats, "%s", chips[i]);
+    }
+}
+
+/* The activations come as steps, so that their rounding is the same on the chip. */
+Test(narrow, the_fixpipe_scales_each_experts_columns) {
+    for (int i = 0; i < trial_count(12); i++) {
+        long m = 9 + size(40);
+        long k = size(200);
+        long n = 16 + size(300);
+        const char *type = i % 3 == 2 ? "float8e4m3fn" : "int8";
+        Trial trial = {TEXT("MatMul(DequantizeLinear<axis=0>(%s[%ld,1,1,%ld], Abs(float[%ld])), "
+                            "Gather(const float[3,%ld,%ld], int32[%ld,2]))",
+                            type, m, k, m, k, n, m),
+                       i % 3 ? "ascend950pr" : "ascend910b3",
+                       .precision = i % 2 ? PRECISION_BF16 : PRECISION_FP16, .integer_limit = 3};
+        trial.narrow.weights = i % 3 == 2 ? NARROW_FP8 : i % 4 ? NARROW_INT8 : NARROW_INT4;
+        expect_correct(&trial);
+    }
+}

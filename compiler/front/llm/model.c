@@ -25,12 +25,14 @@ static Onnx__GraphProto *declare_inputs(const Llm *m, bool is_open) {
     return graph;
 }
 
-static bool check_step(const Llm *m) {
+static bool check_step(const Llm *m, const LoadOptions *options) {
     if (m->batch < 1 || m->sequence < 1)
         return refuse(m->error, "batch and sequence must each be at least 1");
     if (m->importer->trains && (m->past > 0 || m->pages.size > 0 || m->cache_type != DTYPE_F32))
         return refuse(m->error, "--train has no cache, so past_sequence, --page-size and "
                                 "--kv-cache cannot apply");
+    if (m->importer->trains && options->sampling.kind != SAMPLING_NONE)
+        return refuse(m->error, "--train chooses no tokens, so --sampling cannot apply");
     if (m->batch > MOST_BATCH)
         return error_set(m->error, ERROR_CAPACITY, "the batch is over the limit of %d", MOST_BATCH);
     if (m->sequence > MOST_CONTEXT || m->past > MOST_CONTEXT - m->sequence)
@@ -57,7 +59,7 @@ static bool bind_step(Llm *m, const LoadOptions *options) {
     m->batch = dimensions.items[0].extent;
     m->sequence = dimensions.items[1].extent;
     m->past = dimensions.items[2].extent;
-    if (!check_step(m))
+    if (!check_step(m, options))
         return false;
     m->tokens = m->batch * m->sequence;
     if (m->pages.size > 0)

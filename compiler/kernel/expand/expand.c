@@ -217,14 +217,16 @@ static bool expand_nodes(Expander *expander, const Graph *graph) {
 }
 
 PrimGraph *expand_graph(Arena *arena, const Graph *graph, const Chip *chip, Error *error) {
-    return expand_graph_apart(arena, NULL, graph, chip, (ExpertRouting){0}, error);
+    return expand_graph_apart(arena, NULL, graph, chip, &(CompileOptions){0}, error);
 }
 
 PrimGraph *expand_graph_apart(Arena *arena, Arena *prim_arena, const Graph *graph, const Chip *chip,
-                              ExpertRouting routing, Error *error) {
+                              const CompileOptions *options, Error *error) {
     PrimGraph *g = arena_new(arena, PrimGraph);
     *g = (PrimGraph){arena, .prim_arena = prim_arena};
-    Expander expander = {.current = {g, chip, .routing = routing, .error = error}};
+    Expander expander = {.current = {g, chip, .routing = options->routing, .error = error}};
+    expander.current.narrows_floats =
+        options->precision != PRECISION_FP32 && options->precision != PRECISION_HF32;
     expander.prim_of = arena_array(arena, Prim *, graph->value_count);
     expander.current.counts = arena_array(arena, Counts, graph->value_count);
     expander.current.tape_arena = arena_beside(arena);

@@ -12,7 +12,7 @@
 PrimGraph *expand_graph(Arena *arena, const Graph *graph, const Chip *chip, Error *error);
 /* The same, with a `prim_arena` that can be freed once the graph has been planned. */
 PrimGraph *expand_graph_apart(Arena *arena, Arena *prim_arena, const Graph *graph, const Chip *chip,
-                              ExpertRouting routing, Error *error);
+                              const CompileOptions *options, Error *error);
 /* Whether the AI Core computes in this type. A node with any other type runs on the AI CPU. */
 bool expand_core_has_type(const Chip *chip, DType type);
 

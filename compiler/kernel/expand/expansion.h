@@ -27,10 +27,11 @@ typedef struct {
     Map dispatches, routings; /* see experts.c */
     Map row_numbers;          /* of scatters, which layers that have the same indices share */
     ExpertRouting routing;
-    struct Tape *tape; /* the latest backward pass, or NULL */
-    Arena tape_arena;  /* holds that pass's tables, which are as long as the graph so far */
-    Counts *counts;    /* by a value's id */
-    Prim **results;    /* a rule fills in all but the first, which it returns */
+    bool narrows_floats; /* the precision keeps float32 tensors in 16 bits */
+    struct Tape *tape;   /* the latest backward pass, or NULL */
+    Arena tape_arena;    /* holds that pass's tables, which are as long as the graph so far */
+    Counts *counts;      /* by a value's id */
+    Prim **results;      /* a rule fills in all but the first, which it returns */
     Error *error;
     jmp_buf on_refusal;
 } Expansion;
@@ -99,6 +100,9 @@ Prim *counts_host(Expansion *e, Prim *const *inputs);
 
 /* experts.c: a x b as a grouped product, or NULL unless one of them is gathered from a stack. */
 Prim *experts_product(Expansion *e, Prim *a, Prim *b);
+/* The same for bytes, times a scale for each row, and times any scales of the whole stack. NULL
+ * unless the rows are sorted by their matrix. */
+Prim *experts_scaled_product(Expansion *e, Prim *a, Prim *row_scales, Prim *b, Prim *stack_scales);
 /* If `gathered` is matrices from a stack, the same choices from another stack; or else NULL. */
 Prim *experts_gather_alike(PrimGraph *g, Prim *gathered, Prim *stack);
 

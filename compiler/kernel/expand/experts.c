@@ -7,6 +7,8 @@
  * to the sorted rows, so a layer sorts only once. */
 #include "compiler/kernel/expand/arrange.h"
 #include "compiler/kernel/expand/routing.h"
+#include "compiler/kernel/fuse/fuse.h"
+#include "isa/routes.h"
 
 #include <math.h>
 
@@ -287,20 +289,33 @@ static Prim *before_unsorting(Dispatch *d, Prim *x, int depth) {
     return known == x ? NULL : known;
 }
 
-static Prim *sorted_product(const Expansion *e, Dispatch *d, Prim *a, Prim *stack,
+/* `x`, which broadcasts to the pairs in `shape`, in sorted rows. */
+static Prim *sorted_rows(Dispatch *d, Prim *x, const Shape *shape) {
+    Prim *rows = before_unsorting(d, x, 0);
+    return rows ? rows : gather_sorted(d, x, *shape);
+}
+
+/* Puts sorted rows back in the order of the pairs. */
+static Prim *unsorted(Dispatch *d, Prim *sorted, const Shape *shape) {
+    Prim *rows = before_reshape(prim_gather(d->g, sorted, d->places, 1));
+    map_put_bytes(d->g->arena, &d->sorted, &rows, sizeof(Prim *), sorted);
+    return prim_reshape(d->g, rows, shape);
+}
+
+/* `scales` is NULL, or as for prim_scale_by_matrix. */
+static Prim *sorted_product(const Expansion *e, Dispatch *d, Prim *a, Prim *stack, Prim *scales,
                             const Shape *shape) {
     PrimGraph *g = d->g;
-    Prim *rows = before_unsorting(d, a, 0);
-    rows = rows ? rows : gather_sorted(d, a, *shape);
-    Prim *sums = prim_matmul_ragged(g, rows, stack, d->segments, d->shape.segment_rows);
+    Prim *rows = sorted_rows(d, a, shape);
+    Prim *operands[] = {rows, stack, d->segments, scales};
+    Prim *sums = scales ? prim_scale_by_matrix(g, operands, d->shape.segment_rows)
+                        : prim_matmul_ragged(g, rows, stack, d->segments, d->shape.segment_rows);
     sums->is_sparse = e->node->has_sparse_weights;
     sums->has_spare_rows = d->shape.held < d->shape.experts;
     /* The sums of 8-bit operands are not yet scaled. */
     named_after(g, sums, expand_output(e)->name,
                 expand_output(e)->is_wide || dtype_bytes(a->type) == 1);
-    Prim *unsorted = before_reshape(prim_gather(g, sums, d->places, 1));
-    map_put_bytes(g->arena, &d->sorted, &unsorted, sizeof(Prim *), sums);
-    return prim_reshape(g, unsorted, shape);
+    return unsorted(d, sums, shape);
 }
 
 /* ---- Choosing the form ---- */
@@ -381,16 +396,24 @@ static Dispatch *dispatch_for(Expansion *e, const Stacked *found, bool has_singl
     return d;
 }
 
+/* NULL unless `b` is gathered from a stack, with a choice for each matrix of the product. */
+static Dispatch *find_dispatch(Expansion *e, const Prim *a, Prim *b, Stacked *found, Shape *shape) {
+    if (e->node->has_counts || !find_stack(e->g, b, found) ||
+        !prim_product_shape(a->shape, b->shape, shape) ||
+        shape_extent(shape, 0, shape->rank - 2) != shape_elements(&found->batch))
+        return NULL;
+    return dispatch_for(e, found, shape_from_end(&a->shape, 2) == 1);
+}
+
 static Prim *grouped_product(Expansion *e, Prim *a, Prim *b) {
     PrimGraph *g = e->g;
     Stacked found;
     Shape shape;
-    if (!find_stack(g, b, &found) || !prim_product_shape(a->shape, b->shape, &shape) ||
-        shape_extent(&shape, 0, shape.rank - 2) != shape_elements(&found.batch))
+    Dispatch *d = find_dispatch(e, a, b, &found, &shape);
+    if (!d)
         return NULL;
-    Dispatch *d = dispatch_for(e, &found, shape_from_end(&a->shape, 2) == 1);
     if (d->segments)
-        return sorted_product(e, d, a, found.stack, &shape);
+        return sorted_product(e, d, a, found.stack, NULL, &shape);
     Prim *sums =
         prim_matmul_chosen(g, a, found.stack, prim_reshape(g, found.choices, &found.batch));
     sums->is_sparse = e->node->has_sparse_weights;
@@ -405,8 +428,6 @@ Prim *experts_gather_alike(PrimGraph *g, Prim *gathered, Prim *stack) {
 }
 
 Prim *experts_product(Expansion *e, Prim *a, Prim *b) {
-    if (e->node->has_counts)
-        return NULL;
     Prim *product = grouped_product(e, a, b);
     Stacked found;
     if (product || shape_from_end(&b->shape, 1) != 1 || a->kind == PRIM_TRANSPOSE ||
@@ -417,4 +438,39 @@ Prim *experts_product(Expansion *e, Prim *a, Prim *b) {
     rows.dim[rows.rank - 1] = rows.dim[rows.rank - 2];
     rows.dim[rows.rank - 2] = 1;
     return grouped_product(e, prim_reshape(e->g, b, &rows), transposed(e->g, a));
+}
+
+/* Whether the Fixpipe may apply these scales, and round the sums to float16 as it does. */
+static bool suits_fixpipe(const Expansion *e, const Prim *scales, const Prim *stack) {
+    Shape by_column = {3, {stack->shape.dim[0], 1, stack->shape.dim[2]}};
+    return scales && scales->kind == PRIM_CONSTANT && shape_equal(&scales->shape, &by_column) &&
+           e->narrows_floats && !expand_output(e)->is_wide && fuse_has_scale_table(e->chip) &&
+           route_is_direct(e->chip, SPACE_L0C, SPACE_GM) &&
+           !route_is_direct(e->chip, SPACE_L0C, SPACE_UB);
+}
+
+Prim *experts_scaled_product(Expansion *e, Prim *a, Prim *row_scales, Prim *b, Prim *stack_scales) {
+    PrimGraph *g = e->g;
+    Stacked found;
+    Shape shape;
+    Dispatch *d = find_dispatch(e, a, b, &found, &shape);
+    if (!d || !d->segments)
+        return NULL;
+    /* In units of a row's largest element, the results are well within float16. */
+    bool by_fixpipe = suits_fixpipe(e, stack_scales, found.stack);
+    double unit = by_fixpipe ? dtype_largest(a->type) : 1;
+    Prim *in_units = by_fixpipe ? mul_k(g, stack_scales, 1 / unit) : NULL;
+    Prim *x = as_floats(g, sorted_product(e, d, a, found.stack, in_units, &shape));
+    if (stack_scales && !by_fixpipe) {
+        bool is_stack = stack_scales->shape.rank == 3;
+        x = mul(g, x, is_stack ? experts_gather_alike(g, b, stack_scales) : stack_scales);
+    }
+    /* Scaled results are narrower than the sums, so they are what is put back in order. */
+    if (shape_elements(&row_scales->shape) > 1)
+        row_scales = sorted_rows(d, row_scales, &shape);
+    else
+        row_scales = arrange_flat(g, row_scales);
+    x = mul(g, sorted_rows(d, x, &shape), mul_k(g, row_scales, unit));
+    return unsorted(d, named_after(g, x, expand_output(e)->name, expand_output(e)->is_wide),
+                    &shape);
 }

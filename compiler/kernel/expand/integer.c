@@ -208,8 +208,9 @@ static bool has_mx_scales(const Expansion *e, const Prim *right, DType left_type
 
 /* A right operand with no zero points, in the form that the cube takes beside these 8-bit steps. */
 typedef struct {
-    Prim *steps; /* NULL if there is no such form */
-    Prim *scale; /* NULL if the cube applies the scales */
+    Prim *steps;     /* NULL if there is no such form */
+    Prim *scale;     /* NULL if the cube applies the scales */
+    bool is_stacked; /* the steps are gathered from a stack, and the scales are not yet */
 } CubeOperand;
 
 static CubeOperand for_cube(const Expansion *e, DType left, Quantized b) {
@@ -234,8 +235,7 @@ static CubeOperand experts_for_cube(const Expansion *e, DType left) {
     CubeOperand b = for_cube(e, left, *stack);
     if (b.steps)
         b.steps = experts_gather_alike(e->g, e->inputs[1], b.steps);
-    if (b.steps && b.scale && b.scale->shape.rank == 3)
-        b.scale = experts_gather_alike(e->g, e->inputs[1], b.scale);
+    b.is_stacked = true;
     return b;
 }
 
@@ -243,6 +243,12 @@ static CubeOperand experts_for_cube(const Expansion *e, DType left) {
 static Prim *scaled_by_rows(Expansion *e, const Quantized *a, CubeOperand b) {
     PrimGraph *g = e->g;
     Prim *left = arrange_as_matrix(g, a->integers, 1);
+    Prim *scaled =
+        b.is_stacked ? experts_scaled_product(e, left, a->scale, b.steps, b.scale) : NULL;
+    if (scaled)
+        return scaled;
+    if (b.is_stacked && b.scale && b.scale->shape.rank == 3)
+        b.scale = experts_gather_alike(g, e->inputs[1], b.scale);
     Prim *sums = experts_product(e, left, b.steps);
     if (!sums && !b.scale && b.steps->kind != PRIM_CONSTANT)
         return NULL;

@@ -34,6 +34,10 @@ bool fuse_has_bias_table(const Chip *chip) {
     return chip->bt_size >= SMALLEST_TABLE && route_is_direct(chip, SPACE_L1, SPACE_BT);
 }
 
+bool fuse_has_scale_table(const Chip *chip) {
+    return chip->fb_size >= SMALLEST_TABLE && route_is_direct(chip, SPACE_L1, SPACE_FB);
+}
+
 static bool is_relu(const Prim *map, const Prim *constant) {
     return map->map == MAP_MAX && prim_is_number(constant, 0);
 }
@@ -89,7 +93,7 @@ static Anchor with_quantizing(const Fuser *f, Anchor anchor) {
 static void find_requantization(Fuser *f, Anchor *anchor) {
     const Chip *chip = f->chip;
     bool by_drain = !route_is_direct(chip, SPACE_L0C, SPACE_GM);
-    bool has_table = route_is_direct(chip, SPACE_L1, SPACE_FB) && chip->fb_size >= SMALLEST_TABLE;
+    bool has_table = fuse_has_scale_table(chip);
     if (anchor->value->type != DTYPE_I32 || anchor->has_relu || (!by_drain && !has_table))
         return;
     Anchor found = with_scaling(f, *anchor, by_drain && !fuse_has_bias_table(chip));
@@ -106,19 +110,19 @@ static void find_requantization(Fuser *f, Anchor *anchor) {
 
 /* A cast of a product to float32 costs nothing, since the cube's sums are float32 already. */
 static bool widens_sums(const Prim *prim, const Prim *next) {
-    return prim_is_contraction(prim) && dtype_is_float(prim->type) && next->map == MAP_CAST &&
-           next->type == DTYPE_F32;
+    return prim_is_contraction(prim) && !prim_matrix_scales(prim) && dtype_is_float(prim->type) &&
+           next->map == MAP_CAST && next->type == DTYPE_F32;
 }
 
 /* Sums may become floats, and floats may be quantised, which ends the tail. */
 static bool may_follow(const Prim *prim, const Prim *next) {
     return next->type == prim->type || next->map == MAP_QUANTIZE || widens_sums(prim, next) ||
-           (prim->type == DTYPE_I32 && next->type == DTYPE_F32);
+           ((prim->type == DTYPE_I32 || prim_matrix_scales(prim)) && next->type == DTYPE_F32);
 }
 
 void fuser_find_tail(Fuser *f, Prim *prim) {
     Anchor *anchor = arena_new(f->arena, Anchor);
-    *anchor = (Anchor){prim, .value = prim};
+    *anchor = (Anchor){prim, .value = prim, .scale = prim_matrix_scales(prim)};
     bool on_cube = prim->kind != PRIM_WINDOW;
 
     Prim *end = prim;
@@ -127,7 +131,7 @@ void fuser_find_tail(Fuser *f, Prim *prim) {
     f->anchor_of[prim->id] = anchor;
     for (Prim *next; (next = next_in_tail(f, end, &constant)) && may_follow(end, next);
          end = next) {
-        bool is_plain = on_cube && end == anchor->value && !anchor->has_relu;
+        bool is_plain = on_cube && end == anchor->value && !anchor->has_relu && !anchor->scale;
         if (is_plain && end == prim && fuse_has_bias_table(f->chip) && next->map == MAP_ADD &&
             is_per_column(prim, constant)) {
             anchor->bias = constant;

@@ -107,6 +107,8 @@ typedef struct {
 Fusion fuse(Arena *arena, const PrimGraph *g, const Chip *chip, FuseOptions options);
 /* Whether the chip has a bias table that is large enough to use. */
 bool fuse_has_bias_table(const Chip *chip);
+/* Whether the Fixpipe can scale each column of the sums. */
+bool fuse_has_scale_table(const Chip *chip);
 /* Call this before `fuse`. With `spares_attention`, no rewrite hides an attention from it. */
 void fuse_prepare(PrimGraph *g, const Chip *chip, const CompileOptions *options,
                   bool spares_attention);

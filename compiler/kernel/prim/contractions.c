@@ -40,13 +40,20 @@ bool prim_grouped_shape(const Prim *product, Shape *shape) {
     return prim_product_shape(inputs[0]->shape, b, shape);
 }
 
-Prim *prim_matmul_ragged(PrimGraph *g, Prim *a, Prim *stack, Prim *segments, int64_t most_rows) {
-    Prim *prim =
-        prim_new(g, PRIM_MATMUL, sum_type(a->type), &a->shape, (Prim *[]){a, stack, segments}, 3);
+static Prim *grouped(PrimGraph *g, DType type, Prim *const *inputs, int count, int64_t most_rows) {
+    Prim *prim = prim_new(g, PRIM_MATMUL, type, &inputs[0]->shape, inputs, count);
     prim->groups = most_rows;
     prim_grouped_shape(prim, &prim->shape);
-    prim->macs = shape_elements(&prim->shape) * stack->shape.dim[1];
+    prim->macs = shape_elements(&prim->shape) * inputs[1]->shape.dim[1];
     return prim;
+}
+
+Prim *prim_matmul_ragged(PrimGraph *g, Prim *a, Prim *stack, Prim *segments, int64_t most_rows) {
+    return grouped(g, sum_type(a->type), (Prim *[]){a, stack, segments}, 3, most_rows);
+}
+
+Prim *prim_scale_by_matrix(PrimGraph *g, Prim *const operands[static 4], int64_t most_rows) {
+    return grouped(g, DTYPE_F16, operands, 4, most_rows);
 }
 
 Prim *prim_matmul_chosen(PrimGraph *g, Prim *a, Prim *stack, Prim *choices) {

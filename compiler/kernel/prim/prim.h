@@ -185,6 +185,9 @@ static inline int64_t segments_length(int64_t most_segments) {
 
 /* [1, M, K] x `stack`, where each segment of from 1 to `most_rows` rows has its own matrix. */
 Prim *prim_matmul_ragged(PrimGraph *g, Prim *a, Prim *stack, Prim *segments, int64_t most_rows);
+/* The same for bytes, but the sums leave as float16. Each is first multiplied by its matrix's scale
+ * for its column, from a constant [matrices, 1, N]. */
+Prim *prim_scale_by_matrix(PrimGraph *g, Prim *const operands[static 4], int64_t most_rows);
 /* [N, C, H, W] with weights [F, C / groups, size[0], size[1]], types as for a product. Output
  * extents round down. Depthwise convolutions become windows here. The last group may lack some
  * channels, which count as zeros, and filters that are only the padding of the last block. */
@@ -276,7 +279,12 @@ static inline bool prim_is_contraction(const Prim *prim) {
 
 /* Whether it is a product whose third input chooses among a stack of matrices. */
 static inline bool prim_is_grouped(const Prim *prim) {
-    return prim->kind == PRIM_MATMUL && prim->inputs.count == 3;
+    return prim->kind == PRIM_MATMUL && prim->inputs.count >= 3;
+}
+
+/* The scales that prim_scale_by_matrix gave a product, or NULL. */
+static inline Prim *prim_matrix_scales(const Prim *prim) {
+    return prim->kind == PRIM_MATMUL && prim->inputs.count == 4 ? prim->inputs.items[3] : NULL;
 }
 
 static inline bool prim_is_view(const Prim *prim) {

@@ -25,7 +25,7 @@ static bool has_right_inputs(const Prim *prim) {
         return count == 2 || count == 3;
     if (prim->kind == PRIM_WINDOW || prim->kind == PRIM_CONCAT)
         return count > 0;
-    return prim->kind == PRIM_HOST || prim_is_grouped(prim) ||
+    return prim->kind == PRIM_HOST || (prim_is_grouped(prim) && count <= 4) ||
            count == (prim->kind == PRIM_MAP ? map_arities[prim->map] : arities[prim->kind]);
 }
 

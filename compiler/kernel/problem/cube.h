@@ -47,7 +47,8 @@ typedef struct {
     int64_t matrices;                    /* 0 unless the product is grouped */
     int64_t matrix_stride, table_stride; /* in elements */
     int64_t most_segments, rows;         /* 0 unless it is ragged */
-    int64_t bypasses_l2; /* the last segment of each matrix does not leave it in L2 */
+    int64_t scale_stride; /* from one matrix's scales to the next, or 0 if they share them */
+    int64_t bypasses_l2;  /* the last segment of each matrix does not leave it in L2 */
 } Grouping;
 
 /* How B differs from a plain matrix in GM; all zeros if it does not. `b` then still counts elements

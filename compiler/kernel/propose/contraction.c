@@ -88,6 +88,7 @@ static Placement place_scales(Planner *p, Contraction *c, const Anchor *anchor) 
     const Recipe *scales =
         scale->is_scalar ? recipe_filled(p->arena, &columns, scale->scalar) : scale->constant;
     c->problem.has_scales = true;
+    c->problem.grouping.scale_stride = prim_matrix_scales(c->prim) ? c->problem.n : 0;
     c->problem.zero_point = anchor->zero_point;
     return place_by_column(p, c, scales, DTYPE_F32);
 }

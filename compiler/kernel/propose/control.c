@@ -120,7 +120,7 @@ static bool propose_branch(Planner *p, ControlFlow *flow) {
         int first = plan->kernels.count;
         Planner body = *p;
         const PrimGraph *g = expand_graph_apart(p->arena, NULL, flow->control->bodies[b], p->chip,
-                                                p->options->routing, p->error);
+                                                p->options, p->error);
         if (!g || !propose_body(&body, g, flow, flow->results))
             return false;
         Flow *counts = &plan->kernels.items[index].task.flow;
@@ -177,7 +177,7 @@ static Prim *add_scatter(PrimGraph *g, int output, const Shape *table) {
 
 static bool propose_trip(Planner *p, const ControlFlow *flow) {
     const Graph *body = flow->control->bodies[0];
-    PrimGraph *g = expand_graph_apart(p->arena, NULL, body, p->chip, p->options->routing, p->error);
+    PrimGraph *g = expand_graph_apart(p->arena, NULL, body, p->chip, p->options, p->error);
     if (!g)
         return false;
     Target *next = arena_array(p->arena, Target, g->outputs.count);

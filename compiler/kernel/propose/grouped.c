@@ -34,15 +34,17 @@ void contraction_make_ragged(CubeProblem *problem, const Placement *table, int64
 static bool crowds_l2(const Planner *p, const CubeProblem *problem) {
     int64_t matrices = expected_matrices(problem->grouping.rows, problem->grouping.matrices);
     int64_t bytes = matrices * problem->k * problem->n * dtype_bytes(problem->type);
-    return 2 * bytes > p->chip->l2_size && !vendor_holds(p->options, VENDOR_NO_BYPASS);
+    return problem->batch[0] == matrices && 2 * bytes > p->chip->l2_size &&
+           !vendor_holds(p->options, VENDOR_NO_BYPASS);
 }
 
 bool contraction_group(Planner *p, Contraction *c) {
     CubeProblem *problem = &c->problem;
     if (!place_as_list(p, c->prim->inputs.items[2], &c->table))
         return false;
-    problem->grouping = (Grouping){c->prim->inputs.items[CUBE_B]->shape.dim[0],
-                                   problem->b.batch_stride[0], c->table.view.stride[0]};
+    problem->grouping.matrices = c->prim->inputs.items[CUBE_B]->shape.dim[0];
+    problem->grouping.matrix_stride = problem->b.batch_stride[0];
+    problem->grouping.table_stride = c->table.view.stride[0];
     if (c->prim->groups > 0) {
         contraction_make_ragged(problem, &c->table, c->prim->groups);
         problem->grouping.bypasses_l2 = crowds_l2(p, problem);

@@ -36,7 +36,7 @@ bool storage_multiplies_in_hf32(const Planner *p, const Prim *anchor) {
 
 /* A product whose only use is a cast to float32 keeps the cube's own float32 sums. */
 static bool is_widened_at_once(const Planner *p, const Prim *prim) {
-    if (!prim_is_contraction(prim))
+    if (!prim_is_contraction(prim) || prim_matrix_scales(prim))
         return false;
     const Prim *next = fusion_sole_consumer(&p->fusion, prim);
     while (next && next->kind == PRIM_RESHAPE)

@@ -110,7 +110,7 @@ static const Member image_members[] = {
 
 static const Member grouping_members[] = {
     INTEGERS(Grouping, matrices, matrix_stride, table_stride),
-    INTEGERS(Grouping, most_segments, rows, bypasses_l2),
+    INTEGERS(Grouping, most_segments, rows, scale_stride, bypasses_l2),
     {0},
 };
 

@@ -8,14 +8,22 @@ static TileView l1_result_view(const CubeKernel *c, const Index *row, const Inde
                       .pitch = c->schedule.l1[TILE_M]};
 }
 
-/* A copy of one L0 tile of sums, still without its destination. */
+/* A copy of one L0 tile of sums, still without its destination. The Fixpipe applies any scales. */
 static TileOp copy_of_sums(const CubeKernel *c, TileView sums, const Span part[2]) {
-    return (TileOp){TILE_COPY_MATRIX,
-                    .src = {sums},
-                    .rows = part[TILE_M].count,
-                    .columns = part[TILE_N].count,
-                    .has_relu = c->problem->has_relu,
-                    .saturates = c->problem->epilogue.saturates};
+    TileOp copy = {TILE_COPY_MATRIX,
+                   .src = {sums},
+                   .rows = part[TILE_M].count,
+                   .columns = part[TILE_N].count,
+                   .has_relu = c->problem->has_relu,
+                   .saturates = c->problem->epilogue.saturates};
+    if (!c->problem->has_scales || c->problem->leaves_through_ub)
+        return copy;
+    Span columns = {ix_add(c->side[TILE_N].start, part[TILE_N].start), copy.columns};
+    TileBuffer *in_l1 = cube_load_row(c, CUBE_BIAS + c->problem->has_bias, SPACE_L1,
+                                      c->schedule.l0[TILE_N], columns, 1);
+    copy.src[MATRIX_SCALES].buffer =
+        cube_load_table(c, in_l1, SPACE_FB, (Span){tile_number(c->k, 0), copy.columns}, 1);
+    return copy;
 }
 
 static void store_directly(const CubeKernel *c, TileView sums, const Span part[2]) {
@@ -29,13 +37,6 @@ static void store_directly(const CubeKernel *c, TileView sums, const Span part[2
         cube_gm_matrix(c, epilogue->first_argument - c->first_argument, &problem->c, copy.type);
     copy.dst.row = ix_add(c->side[TILE_M].start, part[TILE_M].start);
     copy.dst.column = ix_add(c->side[TILE_N].start, part[TILE_N].start);
-    if (problem->has_scales) {
-        TileBuffer *in_l1 =
-            cube_load_row(c, CUBE_BIAS + problem->has_bias, SPACE_L1, c->schedule.l0[TILE_N],
-                          (Span){copy.dst.column, copy.columns}, 1);
-        copy.src[MATRIX_SCALES].buffer =
-            cube_load_table(c, in_l1, SPACE_FB, (Span){tile_number(c->k, 0), copy.columns}, 1);
-    }
     if (c->l1_result)
         copy.dst = l1_result_view(c, copy.dst.row, copy.dst.column);
     tile_add(c->k, &copy);
@@ -176,7 +177,7 @@ static void through_ub(const CubeKernel *c, TileView sums, const Span part[2]) {
     if (problem->has_bias && !problem->uses_bias_table)
         take.src[MATRIX_BIAS].buffer =
             cube_load_row(c, CUBE_BIAS, SPACE_UB, size[column_dim] * unit, columns, t.depth);
-    if (problem->has_scales)
+    if (problem->has_scales && problem->leaves_through_ub)
         take.src[MATRIX_SCALES].buffer = cube_load_row(c, CUBE_BIAS + problem->has_bias, SPACE_UB,
                                                        size[column_dim] * unit, columns, t.depth);
     if (size[row_dim] < handover.own_rows && !joins)

@@ -320,6 +320,8 @@ TileBuffer *cube_load_row(const CubeKernel *c, int argument, Space space, int64_
                           Span columns, int depth) {
     const Index *address = batch_address(c, argument, c->problem->bias_batch_stride, SUM_BYTES);
     bool is_bias = c->problem->has_bias && argument == CUBE_BIAS;
+    if (c->matrix && !is_bias)
+        address = ix_step(address, c->matrix, c->problem->grouping.scale_stride * SUM_BYTES);
     TileBuffer *row =
         tile_buffer(c->k, is_bias ? "bias" : "scales", space,
                     is_bias ? cube_sum_type(c->problem) : DTYPE_F32, TILE_BOX(size), depth);
