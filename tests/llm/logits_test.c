@@ -229,6 +229,19 @@ Test(logits, the_scales_of_an_int8_cache_follow_the_weights) {
     cr_expect_lt(logits_error("qwen2"), 0.05);
 }
 
+Test(logits, a_checkpoints_own_scales_serve_its_cache) {
+    const char *run = sandbox_printf("vinci run '%s' --dim sequence=5 --precision fp32 --trace off",
+                                     sandbox_project_path("tests/llm/quantised/nvfp4"));
+    shell_ok("%s --outputs floats && %s --kv-cache int8 --outputs bytes", run, run);
+    for (int i = 1; i <= 2; i++) {
+        Tensor floats = read_tensor(sandbox_printf("floats/output_%d.npy", i));
+        Tensor bytes = read_tensor(sandbox_printf("bytes/output_%d.npy", i));
+        double step = 0.01 * i * 448 / INT8_MAX;
+        for (int64_t at = 0; at < shape_elements(&floats.shape); at++)
+            cr_assert_float_eq(tensor_get(&bytes, at) * step, tensor_get(&floats, at), 0.51 * step);
+    }
+}
+
 Test(logits, sampling_chooses_among_the_likeliest_tokens) {
     static const struct {
         const char *options;

@@ -106,7 +106,10 @@ LlmQuantisation llm_read_quantisation(Arena *arena, const json_t *scheme) {
     q.group =
         FIRST_SIZE(json_object_get(scheme, "group_size"), json_object_get(scheme, "q_group_size"),
                    json_object_get(of_weights, "group_size"), json_array_get(block, 1));
-    q.is_symmetric = flag_at(scheme, "sym") || flag_at(of_weights, "symmetric");
+    /* Layers that have settings of their own may have zero points after all. */
+    bool is_uniform =
+        json_object_size(groups) <= 1 && json_object_size(json_object_get(scheme, "dynamic")) == 0;
+    q.is_symmetric = is_uniform && (flag_at(scheme, "sym") || flag_at(of_weights, "symmetric"));
     q.is_reordered = flag_at(scheme, "desc_act") && q.group > 0;
     q.weights = type_of_weights(scheme, of_weights, q.bits);
     q.activations = described_type(json_object_get(first, "input_activations"));
