@@ -3,7 +3,7 @@ executable(
   'vinci',
   [sources, cli_sources, 'host.c', 'qsort.c'],
   include_directories: root,
-  c_args: '-DVINCI_DATA_FOLDER="/"',
+  c_args: ['-msimd128', '-DVINCI_DATA_FOLDER="/"'],
   dependencies: libraries,
   link_args: [
     # At higher levels, Binaryen takes minutes over the whole module.
@@ -11,6 +11,7 @@ executable(
     '-sMODULARIZE',
     '-sEXPORT_NAME=createVinci',
     '-sENVIRONMENT=worker',
+    '-sEXPORTED_FUNCTIONS=_main,_malloc',
     '-sEXPORTED_RUNTIME_METHODS=callMain,FS,ENV',
     '-sINVOKE_RUN=0',
     '-sEXIT_RUNTIME',

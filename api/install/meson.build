@@ -72,6 +72,7 @@ if meson.can_run_host_binaries()
 endif
 
 top = meson.project_source_root()
+install_data(top / 'scripts/mark', rename: 'vinci-mark', install_dir: get_option('bindir'))
 install_subdir(top / 'api/ascendc', install_dir: get_option('includedir') / 'vinci')
 install_subdir(top / 'examples', install_dir: get_option('datadir') / 'vinci')
 install_subdir(top / 'docs', install_dir: get_option('datadir') / 'doc/vinci')

@@ -2,7 +2,7 @@
 # Installs missing Debian packages; on other systems, names what is missing.
 
 # Each entry is a Debian package and a probe for it: a program, lib:NAME for pkg-config, header:FILE,
-# or runtime:NAME for one of clang's.
+# file:PATH, or runtime:NAME for one of clang's.
 build_packages=(
     gcc=cc
     libc6-dev=cc
@@ -25,6 +25,7 @@ is_present() {
     case $1 in
     lib:*) pkg-config --exists "${1#lib:}" 2>/dev/null ;;
     header:*) cc -E -include "${1#header:}" -x c /dev/null >/dev/null 2>&1 ;;
+    file:*) [[ -e ${1#file:} ]] ;;
     runtime:*) compgen -G "$(clang --print-runtime-dir 2>/dev/null)/${1#runtime:}*" >/dev/null ;;
     *) command -v "$1" >/dev/null ;;
     esac

@@ -40,6 +40,21 @@ Test(mark, every_solution_passes_and_no_start_does) {
                      "result\nslow\nunsafe\n");
 }
 
+Test(mark, saved_work_is_marked_like_files) {
+    const char *sample = sandbox_project_path("tests/safety/samples/version-1.vinci");
+    shell_ok(
+        "mkdir -p class/folder class/two && cd class && cp '%s' plain.vinci"
+        " && cp plain.vinci folder && cp plain.vinci two/a.vinci && cp plain.vinci two/b.vinci"
+        " && sed s/vsub/vadd/ plain.vinci > mistaken.vinci && head -c 99 plain.vinci > cut.vinci"
+        " && sed 's/\\(vinci_work.: \\)1/\\19/' plain.vinci > newer.vinci",
+        sample);
+    cr_assert_str_eq(
+        mark("class | grep rectify | cut -d, -f1,3").out,
+        "cut,error\nfolder,pass\nmistaken,wrong\nnewer,error\nplain,pass\ntwo,error\n");
+    assert_contains(mark("class/newer.vinci").out, "newer.vinci: has version 9");
+    assert_contains(mark("class/plain.vinci").out, "plain,repair,missing");
+}
+
 Test(mark, bad_input_is_refused) {
     cr_assert_eq(mark("absent").status, 2);
     hand_in("good", "solutions/overlap", "");

@@ -37,6 +37,7 @@ static const Layer layers[] = {
     {"jobs/", {"compiler/", "sim/", "traces/", "api/vinci.h", "api/ascendc/vinci/wire.h"}},
     {"api/", {"jobs/"}},
     {"cli/", {"api/vinci.h"}},
+    {"web/", {"cli/", "traces/"}},
 };
 
 static bool starts_with(const char *text, const char *prefix) {

@@ -12,7 +12,7 @@ function obey({source, data: {isDark, part, cycle}}) {
   if (isDark !== undefined) setTheme(isDark);
   if (part !== undefined) document.documentElement.dataset.part = part;
   if (cycle !== undefined) update({cycle: clamp(cycle, view.start, view.end - 1)});
-  update({start: view.start});
+  update({start: view.start, cycle: view.cycle});
 }
 
 if (parent !== window) {

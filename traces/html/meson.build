@@ -2,7 +2,7 @@ sources += files('data.c', 'page.c', 'writer.c', 'tracks.c')
 
 page_parts = {
   'page_markup': files('page.html'),
-  'page_style': files('page.css'),
+  'page_style': files('colours.css', 'page.css'),
   'page_script': files(
     'common.js',
     'tracks.js',
