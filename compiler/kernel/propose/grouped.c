@@ -34,7 +34,8 @@ void contraction_make_ragged(CubeProblem *problem, const Placement *table, int64
 static bool crowds_l2(const Planner *p, const CubeProblem *problem) {
     int64_t matrices = expected_matrices(problem->grouping.rows, problem->grouping.matrices);
     int64_t bytes = matrices * problem->k * problem->n * dtype_bytes(problem->type);
-    return problem->batch[0] == matrices && 2 * bytes > p->chip->l2_size &&
+    bool has_many_rows = problem->grouping.rows >= FRACTAL_ROWS * matrices;
+    return has_many_rows && problem->batch[0] == matrices && 2 * bytes > p->chip->l2_size &&
            !vendor_holds(p->options, VENDOR_NO_BYPASS);
 }
 
