@@ -144,3 +144,42 @@ Test(compute, float32_within_a_kernel_stays_float32_between_launches) {
     write_kernel(X LIKE_X, "big[i, j] = float32(x[i, j]) * 1e8 y[i, j] = big[i, j] * 1e-8", "");
     shell_ok("vinci verify k.vk -O0");
 }
+
+Test(compute, a_where_guards_its_subscripts) {
+    static const Sample samples[] = {
+        {X LIKE_X, "y[i, j] = where(j < 20, -x[i, j + 17], x[i, j - 20]) * j"},
+        {X LIKE_X, "y[i, j] = where(i == 0, 0, x[i - 1, j])",
+         "Pad(Slice(" X_ONNX ", [0], [18], [0]), [1,0,0,0])"},
+        {X LIKE_X, "y[i, j] = where(j % 2 == 0, x[i, j], x[i, j - 1])"},
+        {X LIKE_X, "y[i, j] = where(i > 0 and j < 36, x[i - 1, j + 1], x[i, j])"},
+        {X LIKE_X, "y[i, j] = where(j >= i, x[i, j - i], 1)"},
+        {X LIKE_X, "y[i, j] = where(j < 4, x[i, 10 * j], where(j > 30, x[i, (j - 31) // 2], 2))"},
+        {X LIKE_X, "y[i, j] = sum[k < 3](where(i == 0, 1, x[i - 1, k + j // 2]))"},
+        {X ", w: float16[37, 37] " LIKE_X,
+         "y[i, j] = sum[k](where(i < 4, 0.5, x[i - 4, k]) * w[k, j])"},
+        {X ", w: float16[3] " LIKE_X,
+         "y[i, j] = sum[r](where(j + r >= 1 and j + r <= 37, x[i, j + r - 1], 0) * w[r])"},
+        {X LIKE_X, "t[i, j] = int32(x[i, j] * 100) "
+                   "y[i, j] = where(t[i, j] >= 0 and t[i, j] < 37, x[3, t[i, j]], -1)"},
+    };
+    check_samples(samples, COUNT_OF(samples));
+}
+
+Test(compute, a_stage_that_reads_itself_is_a_scan) {
+    static const Sample samples[] = {
+        {X LIKE_X, "y[i, j] = where(j == 0, 0, y[i, j - 1]) + x[i, j]", "CumSum(" X_ONNX ", 1)"},
+        {X LIKE_X, "y[i, j] = where(i == 18, x[i, j], x[i, j] + y[i + 1, j])",
+         "CumSum<reverse=1>(" X_ONNX ", 0)"},
+        {X LIKE_X, "y[i, j] = where(i > 0, y[i - 1, j], 1) * (1 + x[i, j] / 8)"},
+        {X LIKE_X, "y[i, j] = min(x[i, j], where(j < 36, y[i, j + 1], inf))"},
+        {X "output y: float32[19]", "y[i] = max(where(i == 0, -inf, y[i - 1]), max[j](x[i, j]))"},
+        {X LIKE_X, "h[i, j] = where(i < 2, 1, h[i - 1, j] / 2 - h[i - 2, j] / 4) + x[i, j] "
+                   "y[i, j] = h[i, j] * 2"},
+        {X LIKE_X, "y[i, j] = where(i == 0 or j == 0, 0, y[i - 1, j - 1]) + x[i, j]"},
+        {X ", w: float16[37, 37] " LIKE_X,
+         "y[t, j] = tanh(x[t, j] + where(t == 0, 0, sum[k](y[t - 1, k] * w[k, j]) / 8))"},
+        {"input x: int32[9] output y: int32[9]",
+         "y[i] = where(i == 0, 5, y[i - 1]) / 2 + abs(x[i] % 7)"},
+    };
+    check_samples(samples, COUNT_OF(samples));
+}

@@ -39,6 +39,19 @@ Value *vk_reshape(VkTranslator *t, Value *value, const Shape *shape) {
     return vk_node(t, OP_Reshape, NULL, inputs, 2);
 }
 
+Value *vk_slice(VkTranslator *t, Value *value, int axis, int64_t start, int64_t count,
+                int64_t step) {
+    if (count == value->shape.dim[axis] && (step == 1 || count == 1))
+        return value;
+    step = count == 1 ? 1 : step;
+    int64_t end = start + (count - 1) * step + (step > 0 ? 1 : -1);
+    int64_t numbers[] = {start, end < 0 ? INT64_MIN : end, axis, step};
+    Value *inputs[5] = {value};
+    for (int i = 0; i < 4; i++)
+        inputs[i + 1] = graph_ints(t->importer->graph, &numbers[i], 1);
+    return vk_node(t, OP_Slice, NULL, inputs, 5);
+}
+
 void vk_note_work(VkTranslator *t, const Value *value, const VkAxes *domain) {
     VkTranslation *current = t->current;
     current->last = value->producer;

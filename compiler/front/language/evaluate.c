@@ -1,6 +1,7 @@
 /* The reference for a kernel: an interpreter of its index expressions, in double precision. Each
  * stage and each reduction fills a table of values. For speed, an expression is evaluated on a run
- * of up to RUN positions at a time, along the index that gives the most contiguous reads. */
+ * of up to RUN positions at a time, along the index that gives the most contiguous reads.
+ * A scan is evaluated a step at a time, with its index held. */
 #include "base/numbers.h"
 #include "compiler/front/language/instance.h"
 
@@ -35,6 +36,7 @@ typedef struct {
     double **tensors; /* by symbol */
     int64_t extent[VK_MOST_INDICES + 1];
     int64_t position[VK_MOST_INDICES + 1];
+    VkIndices held;
     int along; /* the index that a run follows */
     int count;
     Error *error;
@@ -66,13 +68,16 @@ static const double *look_up(Evaluator *e, RunNode *node) {
     for (int axis = 0; axis < shape->rank; axis++) {
         const double *subscripts = evaluate_run(e, node->operands[axis]);
         for (int i = 0; i < e->count; i++) {
-            if (!(subscripts[i] >= 0 && subscripts[i] < (double)shape->dim[axis])) {
+            bool is_within = subscripts[i] >= 0 && subscripts[i] < (double)shape->dim[axis];
+            /* The ranges have shown that any other subscript is outside only where it goes unused.
+             */
+            if (!is_within && expr->operands.items[axis]->reads) {
                 error_format(e->error, ERROR_INPUT, "this subscript is %g, outside axis %d of %s%s",
                              subscripts[i], axis, expr->symbol->name, shape_text(&e->arena, shape));
                 vk_blame(e->instance->kernel, expr->operands.items[axis]->at, e->error);
                 longjmp(e->on_failure, 1);
             }
-            offsets[i] = offsets[i] * shape->dim[axis] + (int64_t)subscripts[i];
+            offsets[i] = offsets[i] * shape->dim[axis] + (is_within ? (int64_t)subscripts[i] : 0);
         }
     }
     for (int i = 0; i < e->count; i++)
@@ -145,6 +150,7 @@ static void merge_run(const Evaluator *e, const VkExpr *reduce, double *first, i
 }
 
 static Table fill_table(Evaluator *e, RunNode *node, VkIndices kept, const VkExpr *reduce) {
+    kept &= ~e->held;
     int64_t count = vk_positions(kept, e->extent);
     Table table = {new_values(e, count)};
     for (int i = 0; i < VK_MOST_INDICES; i++)
@@ -169,13 +175,15 @@ static Table fill_table(Evaluator *e, RunNode *node, VkIndices kept, const VkExp
     return table;
 }
 
-/* The element's tensor as a table. The table has no values unless every subscript is affine. */
+/* The element's tensor as a table. The table has no values unless every subscript is affine and
+ * stays within its axis. */
 static Table view_tensor(const Evaluator *e, const VkExpr *element) {
     const Shape *shape = &vk_binding(e->instance, element->symbol)->shape;
     Table table = {e->tensors[element->symbol->id]};
     for (int axis = 0; axis < shape->rank; axis++) {
         VkAffine affine;
-        if (!vk_affine(e->instance, element->operands.items[axis], &affine))
+        if (!vk_affine(e->instance, element->operands.items[axis], &affine) ||
+            !vk_affine_stays_within(&affine, e->extent, shape->dim[axis]))
             return (Table){0};
         table.offset = table.offset * shape->dim[axis] + affine.offset;
         for (int i = 0; i < VK_MOST_INDICES; i++)
@@ -200,14 +208,43 @@ static RunNode *prepare(Evaluator *e, const VkExpr *expr) {
     return node;
 }
 
+static double *evaluate_value(Evaluator *e, const VkStage *stage) {
+    return fill_table(e, prepare(e, stage->value), vk_first(stage->tensor->rank), NULL).values;
+}
+
+/* Later steps read an output of integers as it is stored, and any other as it was computed. */
+static void evaluate_scan(Evaluator *e, const VkStage *stage, const VkBinding *binding) {
+    const Shape *shape = &binding->shape;
+    int axis = binding->scan_axis;
+    int64_t length = shape->dim[axis];
+    int64_t inner = shape_extent(shape, axis + 1, shape->rank);
+    bool rounds = stage->tensor->role == VK_OUTPUT && !dtype_is_float(binding->type);
+    double *values = e->tensors[stage->tensor->id] = new_values(e, shape_elements(shape));
+    e->held = 1U << axis;
+    for (int64_t i = 0; i < length; i++) {
+        ArenaMark mark = arena_mark(&e->arena);
+        int64_t place = e->position[axis] = binding->scan_step > 0 ? i : length - 1 - i;
+        const double *step = evaluate_value(e, stage);
+        for (int64_t j = 0; j < shape_elements(shape) / length; j++)
+            values[(j / inner * length + place) * inner + j % inner] =
+                rounds ? vk_converted(step[j], binding->type) : step[j];
+        arena_rewind(&e->arena, mark);
+    }
+    e->held = 0;
+    e->position[axis] = 0;
+}
+
 static void evaluate_stage(Evaluator *e, const VkStage *stage) {
     const VkSymbol *tensor = stage->tensor;
     const VkBinding *binding = vk_binding(e->instance, tensor);
     memcpy(e->extent, binding->extent, sizeof binding->extent);
-    double *values = fill_table(e, prepare(e, stage->value), vk_first(tensor->rank), NULL).values;
+    if (binding->scan_step)
+        evaluate_scan(e, stage, binding);
+    else
+        e->tensors[tensor->id] = evaluate_value(e, stage);
+    double *values = e->tensors[tensor->id];
     for (int64_t i = 0; tensor->role == VK_OUTPUT && i < shape_elements(&binding->shape); i++)
         values[i] = vk_converted(values[i], binding->type);
-    e->tensors[tensor->id] = values;
 }
 
 static bool take_arguments(Evaluator *e, const Tensor *inputs) {

@@ -95,6 +95,27 @@ bool vk_affine(const VkInstance *instance, const VkExpr *expr, VkAffine *affine)
     return !expr->reads && add_affine(instance, expr, 1, affine);
 }
 
+void vk_affine_ends(const VkAffine *affine, const int64_t *extent, double ends[2]) {
+    ends[0] = ends[1] = (double)affine->offset;
+    for (int i = 0; i < VK_MOST_INDICES; i++)
+        ends[affine->scale[i] > 0] += (double)affine->scale[i] * (double)(extent[i] - 1);
+}
+
+bool vk_affine_stays_within(const VkAffine *affine, const int64_t *extent, int64_t length) {
+    double ends[2];
+    vk_affine_ends(affine, extent, ends);
+    return ends[0] >= 0 && ends[1] < (double)length;
+}
+
+bool vk_shift_along(const VkInstance *instance, const VkExpr *element, int axis, int64_t *shift) {
+    const VkExpr *subscript = element->operands.items[axis];
+    VkAffine affine;
+    if (subscript->indices != 1U << axis || !vk_affine(instance, subscript, &affine))
+        return false;
+    *shift = affine.offset;
+    return affine.scale[axis] == 1;
+}
+
 int64_t vk_positions(VkIndices indices, const int64_t *extent) {
     int64_t count = 1;
     for (int i = 0; i < VK_MOST_INDICES; i++) {

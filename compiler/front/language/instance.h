@@ -12,7 +12,8 @@ typedef struct {
     DType type;
     Shape shape;
     int64_t extent[VK_MOST_INDICES]; /* of the indices of the stage that computes it */
-    const Value *argument;           /* of an input or a const */
+    int scan_axis, scan_step; /* the step is 1 or -1 if that stage reads itself, and otherwise 0 */
+    const Value *argument;    /* of an input or a const */
 } VkBinding;
 
 typedef struct VkInstance VkInstance;
@@ -50,6 +51,11 @@ bool vk_count(const VkInstance *instance, const VkExpr *expr, const char *what, 
               Error *error);
 /* False if the expression is not affine in the indices. */
 bool vk_affine(const VkInstance *instance, const VkExpr *expr, VkAffine *affine);
+/* The lowest and the highest value, as each index runs from 0 to below its extent. */
+void vk_affine_ends(const VkAffine *affine, const int64_t *extent, double ends[2]);
+bool vk_affine_stays_within(const VkAffine *affine, const int64_t *extent, int64_t length);
+/* Whether an element's subscript for `axis` is the stage's index for that axis, plus a `shift`. */
+bool vk_shift_along(const VkInstance *instance, const VkExpr *element, int axis, int64_t *shift);
 /* The value after a conversion to the type, as by ONNX's Cast. */
 double vk_converted(double value, DType type);
 

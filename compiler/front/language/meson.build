@@ -10,6 +10,7 @@ sources += files(
   'parse_expression.c',
   'parse_kernel.c',
   'parse_schedule.c',
+  'pieces.c',
   'ranges.c',
   'reductions.c',
   'translate.c',

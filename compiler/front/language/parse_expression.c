@@ -23,14 +23,41 @@ static void add_operand(VkParser *p, VkExpr *expr, const VkExpr *operand) {
     vec_push(p->arena, &expr->operands, operand);
     expr->indices |= operand->indices;
     expr->reads |= operand->reads;
+    expr->reads_own_stage |= operand->reads_own_stage;
     expr->height = (int)max_i64(expr->height, operand->height + 1);
     if (expr->height > MOST_HEIGHT)
         scan_fail_at(p->scan, expr->at, "the expression is over %d operations deep", MOST_HEIGHT);
 }
 
+/* A subscript that data decide becomes 0 wherever a guard on its own indices rules it out. */
+static const VkExpr *guarded(VkParser *p, const VkExpr *subscript) {
+    for (const VkGuard *guard = p->guard; guard && subscript->reads; guard = guard->outer) {
+        if (guard->condition->indices & ~subscript->indices)
+            continue;
+        VkExpr *zero = new_expr(p, VK_NUMBER, subscript->at);
+        zero->is_whole = true;
+        VkExpr *choice = new_expr(p, VK_APPLY, subscript->at);
+        choice->function = vk_function("where");
+        add_operand(p, choice, guard->condition);
+        add_operand(p, choice, guard->holds ? subscript : zero);
+        add_operand(p, choice, guard->holds ? zero : subscript);
+        subscript = choice;
+    }
+    return subscript;
+}
+
 static void parse_operands(VkParser *p, VkExpr *expr, const char *brackets) {
-    while (scan_list_has(p->scan, brackets, expr->operands.count))
-        add_operand(p, expr, vk_parse_expression(p));
+    const VkGuard *outer = p->guard;
+    bool selects = expr->function && expr->function->typing == VK_SELECTS;
+    while (scan_list_has(p->scan, brackets, expr->operands.count)) {
+        if (selects && expr->operands.count > 0) {
+            VkGuard guard = {expr->operands.items[0], expr->operands.count == 1, outer};
+            p->guard = arena_copy(p->arena, &guard, sizeof guard);
+        }
+        const VkExpr *operand = vk_parse_expression(p);
+        add_operand(p, expr, expr->kind == VK_ELEMENT ? guarded(p, operand) : operand);
+    }
+    p->guard = outer;
 }
 
 static const char *nearer(const char *name, const char *best, const char *other) {
@@ -148,11 +175,15 @@ static const VkExpr *parse_call(VkParser *p, const char *name, Location at) {
 }
 
 static const VkExpr *parse_element(VkParser *p, VkSymbol *tensor, Location at) {
-    if (!vk_is_argument(tensor) && !tensor->stage)
+    bool is_own = p->stage && p->stage->tensor == tensor;
+    if (!vk_is_argument(tensor) && !tensor->stage && !is_own)
         scan_fail_at(p->scan, at, "'%s' is read before it is computed", tensor->name);
     VkExpr *expr = new_expr(p, VK_ELEMENT, at);
     expr->symbol = tensor;
-    expr->reads = tensor->is_read = true;
+    expr->guard = p->guard;
+    expr->reads = true;
+    expr->reads_own_stage = is_own;
+    tensor->is_read |= !is_own;
     if (scan_peek(p->scan) == '[')
         parse_operands(p, expr, "[]");
     if (expr->operands.count != tensor->rank)

@@ -111,9 +111,9 @@ static void parse_stage(VkParser *p) {
         scan_fail_at(p->scan, scan_here(p->scan),
                      "a stage cannot add to itself; write = sum[k](...)");
     scan_expect(p->scan, '=');
-    stage->value = vk_parse_expression(p);
     stage->tensor = tensor;
     tensor->rank = rank;
+    stage->value = vk_parse_expression(p);
     tensor->stage = stage;
     vec_push(p->arena, &p->kernel->stages, stage);
     p->stage = NULL;

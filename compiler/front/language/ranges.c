@@ -1,6 +1,7 @@
 /* Range inference and bounds checking. An index without a bound takes its range from the axes that
  * it subscripts by itself, and those must agree. Each subscript that does not depend on data is
- * then checked against its axis: an affine one at its two ends, and any other at every position. */
+ * then checked against its axis: an affine one at its two ends, and any other at every position.
+ * One that leaves its axis is checked again at just the positions that its guards allow. */
 #include "compiler/front/language/instance.h"
 
 #include <inttypes.h>
@@ -19,8 +20,7 @@ typedef struct {
     Error *error;
 } RangeFinder;
 
-typedef bool SubscriptCheck(RangeFinder *r, const VkExpr *subscript, const VkSymbol *tensor,
-                            int axis);
+typedef bool SubscriptCheck(RangeFinder *r, const VkExpr *element, int axis);
 
 static const char *axis_text(const RangeFinder *r, const VkSymbol *tensor, int axis) {
     Arena *arena = r->instance->arena;
@@ -42,63 +42,115 @@ static bool take_range(RangeFinder *r, int index, const VkSymbol *tensor, int ax
                    name, r->extent[index], r->reason[index], extent, axis_text(r, tensor, axis));
 }
 
-static bool infer_range(RangeFinder *r, const VkExpr *subscript, const VkSymbol *tensor, int axis) {
+/* A temporary has no shape yet while its own stage reads it. */
+static bool infer_range(RangeFinder *r, const VkExpr *element, int axis) {
+    const VkExpr *subscript = element->operands.items[axis];
+    const VkSymbol *tensor = element->symbol;
     return subscript->kind != VK_INDEX || r->stage->indices.items[subscript->index].bound ||
+           (tensor == r->stage->tensor && tensor->role == VK_TEMPORARY) ||
            take_range(r, subscript->index, tensor, axis, subscript->at);
 }
 
-/* Finds the lowest and the highest value. If a value is not an integer, it returns false with that
- * value in `ends[0]`. */
-static bool find_extremes(const RangeFinder *r, const VkExpr *subscript, double ends[2]) {
+/* Whether a guard is known before the run, and can say something about these indices. */
+static bool bears_on(const VkGuard *guard, VkIndices indices) {
+    const VkExpr *condition = guard->condition;
+    return !condition->reads && (condition->indices == 0 || condition->indices & indices);
+}
+
+static bool is_allowed(const RangeFinder *r, const VkGuard *guard, VkIndices indices,
+                       const int64_t *position) {
+    for (; guard; guard = guard->outer) {
+        if (bears_on(guard, indices) &&
+            (vk_value(r->instance, guard->condition, position) != 0) != guard->holds)
+            return false;
+    }
+    return true;
+}
+
+/* Finds the lowest and the highest value that the guards allow. */
+static bool find_extremes(const RangeFinder *r, const VkExpr *subscript, const VkGuard *guards,
+                          double ends[2]) {
+    VkIndices indices = subscript->indices;
+    for (const VkGuard *guard = guards; guard; guard = guard->outer)
+        indices |= bears_on(guard, subscript->indices) ? guard->condition->indices : 0;
+    if (vk_positions(indices, r->extent) > MOST_CHECKED_POSITIONS)
+        return vk_fail(r->instance->kernel, subscript->at, r->error,
+                       "a subscript that %s may take at most %d positions",
+                       guards ? "needs its guards" : "is not a sum of multiples",
+                       MOST_CHECKED_POSITIONS);
     int64_t position[VK_MOST_INDICES] = {0};
     ends[0] = INFINITY;
     ends[1] = -INFINITY;
     do {
+        if (!is_allowed(r, guards, subscript->indices, position))
+            continue;
         double value = vk_value(r->instance, subscript, position);
-        if (value != floor(value)) {
-            ends[0] = value;
-            return false;
-        }
+        if (value != floor(value))
+            return vk_fail(r->instance->kernel, subscript->at, r->error,
+                           "this subscript can be %g; // divides into whole numbers", value);
         ends[0] = fmin(ends[0], value);
         ends[1] = fmax(ends[1], value);
-    } while (vk_advance(subscript->indices, r->extent, position));
+    } while (vk_advance(indices, r->extent, position));
     return true;
 }
 
-static bool check_bounds(RangeFinder *r, const VkExpr *subscript, const VkSymbol *tensor,
-                         int axis) {
-    const VkKernel *kernel = r->instance->kernel;
+static bool check_bounds(RangeFinder *r, const VkExpr *element, int axis) {
+    const VkExpr *subscript = element->operands.items[axis];
     if (subscript->reads)
         return true;
+    int64_t extent = vk_binding(r->instance, element->symbol)->shape.dim[axis];
     VkAffine affine;
     double ends[2];
-    if (vk_affine(r->instance, subscript, &affine)) {
-        ends[0] = ends[1] = (double)affine.offset;
-        for (int i = 0; i < r->stage->indices.count; i++)
-            ends[affine.scale[i] > 0] += (double)affine.scale[i] * (double)(r->extent[i] - 1);
-    } else if (vk_positions(subscript->indices, r->extent) > MOST_CHECKED_POSITIONS) {
-        return vk_fail(kernel, subscript->at, r->error,
-                       "a subscript that is not a sum of multiples may take at most %d positions",
-                       MOST_CHECKED_POSITIONS);
-    } else if (!find_extremes(r, subscript, ends)) {
-        return vk_fail(kernel, subscript->at, r->error,
-                       "this subscript can be %g; // divides into whole numbers", ends[0]);
-    }
-    int64_t extent = vk_binding(r->instance, tensor)->shape.dim[axis];
+    if (vk_affine(r->instance, subscript, &affine))
+        vk_affine_ends(&affine, r->extent, ends);
+    else if (!find_extremes(r, subscript, NULL, ends))
+        return false;
+    bool escapes = ends[0] < 0 || ends[1] >= (double)extent;
+    if (escapes && element->guard && !find_extremes(r, subscript, element->guard, ends))
+        return false;
     return (ends[0] >= 0 && ends[1] < (double)extent) ||
-           vk_fail(kernel, subscript->at, r->error,
+           vk_fail(r->instance->kernel, subscript->at, r->error,
                    "this subscript runs from %.15g to %.15g, but %s from 0 to %" PRId64, ends[0],
-                   ends[1], axis_text(r, tensor, axis), extent - 1);
+                   ends[1], axis_text(r, element->symbol, axis), extent - 1);
 }
 
 static bool check_subscripts(RangeFinder *r, const VkExpr *expr, SubscriptCheck *check) {
     for (int i = 0; i < expr->operands.count; i++) {
-        const VkExpr *operand = expr->operands.items[i];
-        if ((expr->kind == VK_ELEMENT && !check(r, operand, expr->symbol, i)) ||
-            !check_subscripts(r, operand, check))
+        if ((expr->kind == VK_ELEMENT && !check(r, expr, i)) ||
+            !check_subscripts(r, expr->operands.items[i], check))
             return false;
     }
     return true;
+}
+
+/* A read of the stage's own tensor that is not at an earlier step along the axis; or NULL. */
+static const VkExpr *find_early_read(const RangeFinder *r, const VkExpr *expr, int axis, int step) {
+    bool is_own = expr->kind == VK_ELEMENT && expr->symbol == r->stage->tensor;
+    int64_t shift;
+    if (is_own && (axis >= expr->operands.count ||
+                   !vk_shift_along(r->instance, expr, axis, &shift) || shift * step >= 0))
+        return expr;
+    const VkExpr *found = NULL;
+    for (int i = 0; i < expr->operands.count && expr->reads_own_stage && !found; i++)
+        found = find_early_read(r, expr->operands.items[i], axis, step);
+    return found;
+}
+
+static bool find_scan(RangeFinder *r, VkBinding *binding) {
+    const VkStage *stage = r->stage;
+    binding->scan_step = 0;
+    if (!stage->value->reads_own_stage)
+        return true;
+    for (binding->scan_axis = 0; binding->scan_axis < stage->tensor->rank; binding->scan_axis++) {
+        for (binding->scan_step = -1; binding->scan_step <= 1; binding->scan_step += 2) {
+            if (!find_early_read(r, stage->value, binding->scan_axis, binding->scan_step))
+                return true;
+        }
+    }
+    return vk_fail(r->instance->kernel, find_early_read(r, stage->value, MAX_RANK, 0)->at, r->error,
+                   "'%s' is read before it is computed; a stage may read itself only at earlier "
+                   "steps along one axis, as in y[i - 1]",
+                   stage->tensor->name);
 }
 
 static bool take_stated_ranges(RangeFinder *r) {
@@ -119,7 +171,8 @@ static bool take_stated_ranges(RangeFinder *r) {
 static bool bind_stage(VkInstance *instance, const VkStage *stage, Error *error) {
     VkBinding *binding = vk_binding(instance, stage->tensor);
     RangeFinder r = {instance, stage, binding->extent, .error = error};
-    if (!take_stated_ranges(&r) || !check_subscripts(&r, stage->value, infer_range))
+    if (!find_scan(&r, binding) || !take_stated_ranges(&r) ||
+        !check_subscripts(&r, stage->value, infer_range))
         return false;
     for (int i = 0; i < stage->indices.count; i++) {
         const VkIndex *index = &stage->indices.items[i];

@@ -103,13 +103,23 @@ typedef enum {
     VK_REDUCE,
 } VkExprKind;
 
+/* One of the `where`s around an expression, the innermost first. */
+typedef struct VkGuard VkGuard;
+struct VkGuard {
+    const VkExpr *condition;
+    bool holds; /* whether the expression is in the branch for a true condition */
+    const VkGuard *outer;
+};
+
 struct VkExpr {
     VkExprKind kind;
     Location at;
     VkExprs operands;
     VkIndices indices; /* the indices that the value depends on */
     bool reads;        /* it holds a tensor element or a reduction */
-    int height;        /* of the tree */
+    bool reads_own_stage;
+    const VkGuard *guard; /* of an element, or NULL */
+    int height;           /* of the tree */
 
     double number;
     bool is_whole; /* a number or a symbol is an integer */
@@ -204,6 +214,7 @@ typedef struct {
     VkKernel *kernel;
     VkStage *stage;     /* the stage being read, or NULL */
     VkIndices in_scope; /* that stage's indices which may be used here */
+    const VkGuard *guard;
 } VkParser;
 
 /* parse_expression.c */

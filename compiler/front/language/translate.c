@@ -3,6 +3,7 @@
 #include "compiler/front/language/translator.h"
 
 #include <math.h>
+#include <string.h>
 
 static bool is_whole(const VkExpr *expr) {
     if (expr->kind != VK_APPLY)
@@ -22,9 +23,10 @@ static bool has_cast(const VkExpr *expr) {
 }
 
 static VkOperand translate_index(VkTranslator *t, int index) {
-    if (t->extent[index] > INT32_MAX)
+    int64_t first = index == t->cut_index ? t->cut_first : 0;
+    if (first + t->extent[index] > INT32_MAX)
         vk_abandon(t, "an index that is used as a value must stay below 2^31");
-    double numbers[] = {0, (double)t->extent[index], 1};
+    double numbers[] = {(double)first, (double)(first + t->extent[index]), 1};
     Value *inputs[3];
     for (int i = 0; i < 3; i++)
         inputs[i] = vk_cast(t, (VkOperand){.number = numbers[i]}, DTYPE_I32).value;
@@ -36,6 +38,13 @@ VkOperand vk_translate_expression(VkTranslator *t, const VkExpr *expr) {
     if (!expr->reads && expr->indices == 0 && !has_cast(expr)) {
         double number = vk_value(t->instance, expr, NULL);
         return (VkOperand){.number = number, .is_whole = is_whole(expr) && isfinite(number)};
+    }
+    const VkExpr *branch = vk_decided(t, expr);
+    if (branch != expr) {
+        /* A reduction around it is planned for all the indices that it had. */
+        bool is_reduced = expr->indices & ~vk_first(t->stage->tensor->rank);
+        VkOperand value = vk_translate_expression(t, branch);
+        return vk_broadcast(t, value, is_reduced ? expr->indices : vk_indices_of(&value.axes));
     }
     if (expr->kind == VK_INDEX)
         return translate_index(t, expr->index);
@@ -51,14 +60,18 @@ VkOperand vk_translate_expression(VkTranslator *t, const VkExpr *expr) {
                                  : vk_apply(t, expr->function, operands);
 }
 
-/* Repeats the value along the tensor's indices that it does not depend on. */
-static VkOperand broadcast(VkTranslator *t, VkOperand operand, const Shape *shape) {
-    if (vk_indices_of(&operand.axes) == vk_first(shape->rank))
+VkOperand vk_broadcast(VkTranslator *t, VkOperand operand, VkIndices indices) {
+    if (!operand.value)
+        operand = vk_cast(t, operand, vk_common_type(&operand, 1, false));
+    if (vk_indices_of(&operand.axes) == indices)
         return operand;
     VkOperand result = {0};
-    vk_add_axes(t, &result.axes, vk_first(shape->rank));
+    vk_add_axes(t, &result.axes, indices);
+    Shape shape = {result.axes.rank};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dim[axis] = t->extent[result.axes.index[axis]];
     Value *inputs[] = {vk_arrange(t, &operand, &result.axes),
-                       graph_shape(t->importer->graph, shape)};
+                       graph_shape(t->importer->graph, &shape)};
     result.value = vk_node(t, OP_Expand, NULL, inputs, 2);
     return result;
 }
@@ -75,15 +88,13 @@ static void name_after_stage(VkTranslator *t) {
 static void translate_stage(VkTranslator *t, const VkStage *stage) {
     const VkBinding *binding = vk_binding(t->instance, stage->tensor);
     t->stage = stage;
-    t->extent = binding->extent;
+    memcpy(t->extent, binding->extent, sizeof t->extent);
     t->current = &t->translations[stage->tensor->id];
-    VkOperand result = vk_translate_expression(t, stage->value);
+    VkOperand result = vk_translate_stage_value(t);
     t->at = stage->at;
     if (stage->tensor->role == VK_OUTPUT)
         result = vk_cast(t, result, binding->type);
-    else if (!result.value)
-        result = vk_cast(t, result, vk_common_type(&result, 1, false));
-    t->current->result = broadcast(t, result, &binding->shape);
+    t->current->result = vk_broadcast(t, result, vk_first(stage->tensor->rank));
     name_after_stage(t);
     vk_apply_directives(t);
 }
@@ -140,7 +151,8 @@ static void translate_kernel(VkTranslator *t, Values *outputs) {
 
 bool vk_translate(Importer *importer, const VkInstance *instance, const char *prefix,
                   Values *outputs, Error *error) {
-    VkTranslator t = {importer, importer->arena, instance, prefix, .error = error};
+    VkTranslator t = {importer, importer->arena,           instance,
+                      prefix,   .cut_index = VK_UNIT_AXIS, .error = error};
     t.translations = arena_array(t.arena, VkTranslation, instance->kernel->symbols.count);
     t.first_node = importer->graph->nodes.count;
     t.at = instance->kernel->at;

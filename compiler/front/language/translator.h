@@ -52,7 +52,11 @@ typedef struct {
     int first_node;
 
     const VkStage *stage;
-    const int64_t *extent;
+    /* While a piece of the stage is translated, one index runs over a part of its range. */
+    int64_t extent[VK_MOST_INDICES];
+    int cut_index; /* or VK_UNIT_AXIS */
+    int64_t cut_first;
+    VkOperand *steps; /* of a scan that is being unrolled; those still to come have no value */
     VkTranslation *current;
     Location at; /* for errors */
     Error *error;
@@ -72,6 +76,8 @@ Value *vk_node(VkTranslator *t, OperatorKind kind, const Attrs *attrs, Value *co
                int count);
 Value *vk_node_along(VkTranslator *t, OperatorKind kind, int axis, Value *const *inputs, int count);
 Value *vk_reshape(VkTranslator *t, Value *value, const Shape *shape);
+Value *vk_slice(VkTranslator *t, Value *value, int axis, int64_t start, int64_t count,
+                int64_t step);
 /* Notes that the value's node computes over these indices. */
 void vk_note_work(VkTranslator *t, const Value *value, const VkAxes *domain);
 
@@ -99,9 +105,16 @@ VkOperand vk_combine(VkTranslator *t, const char *name, VkOperand a, VkOperand b
 
 /* ---- Expressions ---- */
 
+/* Repeats the value along those of the indices that it does not depend on. */
+VkOperand vk_broadcast(VkTranslator *t, VkOperand operand, VkIndices indices);
 VkOperand vk_translate_expression(VkTranslator *t, const VkExpr *expr);
 VkOperand vk_translate_element(VkTranslator *t, const VkExpr *element);
 VkOperand vk_translate_reduction(VkTranslator *t, const VkExpr *reduce);
+
+/* pieces.c */
+VkOperand vk_translate_stage_value(VkTranslator *t);
+/* The branch that a `where` takes throughout the present piece, or else the expression itself. */
+const VkExpr *vk_decided(const VkTranslator *t, const VkExpr *expr);
 
 /* directives.c: attaches the current stage's directives to its nodes. */
 void vk_apply_directives(VkTranslator *t);
