@@ -14,14 +14,27 @@ enum {
 
 typedef VEC(Insn) Code;
 
+/* A named range of a scratchpad, whose slots follow one another. */
+typedef struct {
+    const char *name;
+    Space space;
+    DType type; /* DTYPE_NONE if it is plain bytes */
+    int64_t address, slot_bytes;
+    int slots;
+} KernelBuffer;
+
+typedef VEC(KernelBuffer) KernelBuffers;
+
 /* A coupled core runs the one code that is not empty. On a separated chip a block is a cube core,
  * a vector core, or with both codes a cube core and all its vector cores. */
 typedef struct {
     const char *name;
     Code cube;
     Code vector;
-    /* Its tile IR as text, before and after legalising, if that was kept. Neither is stored. */
+    /* If they were kept: its tile IR as text, before and after legalising, and its buffers. None of
+     * these is stored. */
     const char *operations, *tiles;
+    KernelBuffers buffers;
 } Kernel;
 
 bool kernel_has(const Kernel *kernel, Opcode opcode);

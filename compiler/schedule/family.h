@@ -36,6 +36,7 @@ struct BuiltKernel {
     int64_t ub_bytes, l1_bytes;
     Space partners[KEPT_ARGUMENTS]; /* as in KernelCost */
     const char *operations, *text;  /* the tile IR before and after legalising, if wanted */
+    KernelBuffers buffers;          /* likewise */
 };
 
 /* Fails when the schedule asks for more cores than are available. */

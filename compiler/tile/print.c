@@ -23,6 +23,7 @@ typedef struct {
     Map taken;            /* the names in use */
     const char **terms;   /* by index: its name, or NULL while it is out of scope */
     const char **buffers; /* by buffer: its name */
+    bool names_buffers;   /* no earlier text has */
     bool *is_used;        /* by buffer: whether a statement has been printed that uses it */
     const Statement *group;
     bool is_in_opening;
@@ -135,10 +136,11 @@ static void start_line(Printer *p) {
     text_printf(&p->text, "%*s", 4 * (p->indent + 1), "");
 }
 
-static void print_buffer(Printer *p, const TileBuffer *buffer) {
+static void print_buffer(Printer *p, TileBuffer *buffer) {
     Text *text = &p->text;
     bool is_typed = p->k->has_operations && buffer->type;
     const char *name = p->buffers[buffer->id] = unique_name(p, buffer->name);
+    buffer->printed_name = p->names_buffers ? name : buffer->printed_name;
     p->terms[buffer->scope->slot[buffer->depth]->id] = arena_printf(p->scratch, "slot(%s)", name);
     start_line(p);
     text_printf(text, "buffer %s ", name);
@@ -415,6 +417,9 @@ const char *tile_text(Arena *arena, TileKernel *k) {
     p.terms = arena_array(k->arena, const char *, k->indices.all.count);
     p.buffers = arena_array(k->arena, const char *, k->buffers.count);
     p.is_used = arena_array(k->arena, bool, k->buffers.count);
+    p.names_buffers = true;
+    for (int i = 0; i < k->buffers.count; i++)
+        p.names_buffers &= !k->buffers.items[i]->printed_name;
     for (int i = 0; i < COUNT_OF(reserved); i++)
         unique_name(&p, reserved[i]);
 

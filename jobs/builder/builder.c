@@ -102,9 +102,5 @@ Program *builder_finish(Arena *arena, const KernelBuilder *b, const Chip *chip, 
                      b->chip.name, chip->name);
         return NULL;
     }
-    if (!keeps_tiles)
-        return finish_recording(arena, b, chip);
-    error_format(error, ERROR_INPUT, "%s: was recorded as instructions, so it has no tile IR",
-                 b->name);
-    return NULL;
+    return finish_recording(arena, b, chip);
 }

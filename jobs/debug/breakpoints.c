@@ -5,6 +5,7 @@
 #include "sim/check/check.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 static bool writes_extent(const TraceEntry *entry, Extent extent) {
     Opcode opcode = entry->insn->opcode;
@@ -29,8 +30,7 @@ static bool changes_flag(const TraceEntry *entry, const Breakpoint *breakpoint) 
            (breakpoint->number < 0 || operand[FLAG_ID] == breakpoint->number);
 }
 
-bool breakpoint_matches(const Session *session, const Breakpoint *breakpoint,
-                        const Moment *moment) {
+static bool is_reached(const Session *session, const Breakpoint *breakpoint, const Moment *moment) {
     const TraceEntry *entry = moment->entry;
     bool starts_here = !moment->is_end && replay_follows(&session->recording, entry->core);
     if (!breakpoint->description)
@@ -49,8 +49,34 @@ bool breakpoint_matches(const Session *session, const Breakpoint *breakpoint,
     }
 }
 
+/* A condition that cannot be computed stops the run too, so that no stop is missed unseen. */
+bool breakpoint_matches(Session *session, const Breakpoint *breakpoint, const Moment *moment) {
+    bool holds = is_reached(session, breakpoint, moment);
+    if (!holds || !breakpoint->condition ||
+        condition_evaluate(session, breakpoint->condition, moment, &holds))
+        return holds;
+    say(session, "the condition fails: %s\n", session_plain(session, session->error.message));
+    return true;
+}
+
+static bool has_argument(const Session *session) {
+    return word_peek(session) && strcasecmp(word_peek(session), "if") != 0;
+}
+
+static bool read_condition(Session *session, Breakpoint *breakpoint) {
+    if (breakpoint->kind == BREAK_CYCLE)
+        return refuse(session, "a breakpoint at a cycle takes no condition");
+    Text condition = {session->arena};
+    for (; word_peek(session); session->next_word++)
+        text_printf(&condition, " %s", word_peek(session));
+    breakpoint->condition = text_string(&condition);
+    breakpoint->description = arena_printf(session->arena, "%s if%s", breakpoint->description,
+                                           session_plain(session, breakpoint->condition));
+    return condition_evaluate(session, breakpoint->condition, NULL, &(bool){false});
+}
+
 static bool add(Session *session, Breakpoint breakpoint) {
-    if (!words_end(session))
+    if (word_is(session, "if") ? !read_condition(session, &breakpoint) : !words_end(session))
         return false;
     vec_push(session->arena, &session->breakpoints, breakpoint);
     say(session, "breakpoint %d: %s\n", session->breakpoints.count, breakpoint.description);
@@ -90,14 +116,14 @@ static bool break_at_number(Session *session, BreakKind kind, const char *name) 
 static bool break_at_flag(Session *session) {
     Breakpoint breakpoint = {BREAK_FLAG, .number = -1, .from = PIPE_ALL, .to = PIPE_ALL};
     Text description = {session->arena};
-    text_printf(&description, word_peek(session) ? "flag" : "any flag");
-    if (word_peek(session)) {
+    text_printf(&description, has_argument(session) ? "flag" : "any flag");
+    if (has_argument(session)) {
         if (!word_pipe(session, &breakpoint.from) || !word_pipe(session, &breakpoint.to))
             return word_expected(session, "two pipes, such as mte2 vector");
         text_printf(&description, " %s to %s", isa_pipe_name(breakpoint.from),
                     isa_pipe_name(breakpoint.to));
     }
-    if (word_peek(session)) {
+    if (has_argument(session)) {
         if (!word_number(session, "a flag's id", 0, session->program->chip.flag_ids - 1,
                          &breakpoint.number))
             return false;
@@ -113,7 +139,7 @@ bool debug_watch(Session *session) {
         return false;
     Extent extent = place.extent;
     extent.bytes = place.tensor ? extent.bytes : 1;
-    if (word_peek(session) &&
+    if (has_argument(session) &&
         !word_number(session, "a count of bytes", 1, place.extent.bytes, &extent.bytes))
         return false;
     const char *description = arena_printf(

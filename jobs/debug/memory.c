@@ -56,14 +56,13 @@ static void say_numbers(Session *session, const Tensor *tensor, int64_t first, i
     }
 }
 
-static void *read_now(Session *session, Extent extent) {
-    return replay_read(session->scratch, &session->recording, session->cycle, extent,
-                       &session->error);
+static void *read_at(Session *session, int64_t cycle, Extent extent) {
+    return replay_read(session->scratch, &session->recording, cycle, extent, &session->error);
 }
 
-static bool read_tensor(Session *session, const Place *place, Tensor *value) {
+bool session_read_tensor(Session *session, const Place *place, int64_t cycle, Tensor *value) {
     const ProgramTensor *tensor = place->tensor;
-    const uint8_t *bytes = read_now(session, place->extent);
+    const uint8_t *bytes = read_at(session, cycle, place->extent);
     if (!bytes || !tensor_create(session->scratch, tensor->storage, &tensor->view.shape, value,
                                  &session->error))
         return false;
@@ -71,14 +70,17 @@ static bool read_tensor(Session *session, const Place *place, Tensor *value) {
     return true;
 }
 
-/* Reads a type's name if one comes next, and otherwise gives the space's usual type. */
-static void read_type(Session *session, Space space, DType *type) {
+DType space_usual_type(Space space) {
+    return space == SPACE_L0C || space == SPACE_BT || space == SPACE_FB ? DTYPE_F32 : DTYPE_F16;
+}
+
+/* Reads a type's name if one comes next, and otherwise gives the place's own or usual type. */
+static void read_type(Session *session, const Place *place, DType *type) {
     *type = word_peek(session) ? dtype_from_name(word_peek(session)) : DTYPE_NONE;
     if (*type != DTYPE_NONE)
         session->next_word++;
     else
-        *type =
-            space == SPACE_L0C || space == SPACE_BT || space == SPACE_FB ? DTYPE_F32 : DTYPE_F16;
+        *type = place->tensor ? place->tensor->storage : space_usual_type(place->extent.space);
 }
 
 static bool read_count(Session *session, int64_t available, int64_t *count) {
@@ -96,7 +98,8 @@ static bool print_tensor(Session *session, const Place *place) {
     if (elements == 0)
         return refuse(session, "that tensor is empty");
     if ((word_peek(session) && !word_number(session, "an index", 0, elements - 1, &first)) ||
-        !read_count(session, elements - first, &count) || !read_tensor(session, place, &value))
+        !read_count(session, elements - first, &count) ||
+        !session_read_tensor(session, place, session->cycle, &value))
         return false;
     say_numbers(session, &value, first, count, first, 1);
     return true;
@@ -109,7 +112,7 @@ static bool read_elements(Session *session, Extent extent, int64_t count, Tensor
                       max_i64(bytes, dtype_bytes(value->type)), extent.bytes);
     }
     extent.bytes = bytes;
-    value->data = read_now(session, extent);
+    value->data = read_at(session, session->cycle, extent);
     return value->data != NULL;
 }
 
@@ -127,10 +130,11 @@ bool debug_print(Session *session) {
     /* x0 can name an expression's input or a register. The tensor takes precedence. */
     if (!word_place(session, &place))
         return session->next_word == 1 && word_is_number(session) && print_register(session);
-    if (place.tensor)
+    /* A type after a name reads the bytes there as that type. */
+    if (place.tensor && !(word_peek(session) && dtype_from_name(word_peek(session))))
         return print_tensor(session, &place);
     Tensor value = {0};
-    read_type(session, place.extent.space, &value.type);
+    read_type(session, &place, &value.type);
     int size = dtype_bytes(value.type);
     if (word_peek(session) && !word_is_number(session))
         return word_expected(session, "a type, such as f16 or i32, or a count");
@@ -222,7 +226,7 @@ static bool print_tensor_as_matrix(Session *session, const Place *place) {
     Matrix matrix = {.columns = shape->rank > 0 ? shape->dim[shape->rank - 1] : 1};
     matrix.rows = elements / matrix.columns;
     Tensor value;
-    if (!words_end(session) || !read_tensor(session, place, &value))
+    if (!session_read_tensor(session, place, session->cycle, &value))
         return false;
     say_matrix(session, &matrix, &value);
     return true;
@@ -232,11 +236,11 @@ bool debug_matrix(Session *session) {
     Place place;
     if (!word_place(session, &place))
         return false;
-    if (place.tensor)
+    if (place.tensor && !word_peek(session))
         return print_tensor_as_matrix(session, &place);
     Matrix matrix;
     Tensor value = {0};
-    read_type(session, place.extent.space, &value.type);
+    read_type(session, &place, &value.type);
     if (!read_size(session, &matrix) ||
         !read_layout(session, place.extent.space, value.type, &matrix) ||
         !read_elements(session, place.extent,

@@ -157,7 +157,7 @@ bool debug_goto(Session *session) {
 }
 
 /* This function and the next return a breakpoint's index, or -1. */
-static int breakpoint_at(const Session *session, const Moment *moment) {
+static int breakpoint_at(Session *session, const Moment *moment) {
     for (int i = 0; i < session->breakpoints.count; i++) {
         if (breakpoint_matches(session, &session->breakpoints.items[i], moment))
             return i;
@@ -182,8 +182,12 @@ static int nearest_cycle_breakpoint(const Session *session, int direction, int64
 bool debug_continue(Session *session) {
     int direction = session->direction;
     int at = session->moment + (direction > 0 || session->stop ? direction : 0);
-    while (is_moment(session, at) && breakpoint_at(session, moment_at(session, at)) < 0)
-        at += direction;
+    int matched = -1;
+    for (; is_moment(session, at); at += direction) {
+        matched = breakpoint_at(session, moment_at(session, at));
+        if (matched >= 0)
+            break;
+    }
     /* A breakpoint at a cycle stops after all the moments of that cycle. */
     int64_t limit = direction > 0 ? session->recording.last_cycle + 1 : -1;
     if (is_moment(session, at))
@@ -193,7 +197,7 @@ bool debug_continue(Session *session) {
     if (found >= 0) {
         go_to_cycle(session, session->breakpoints.items[found].number);
     } else if (is_moment(session, at)) {
-        found = breakpoint_at(session, moment_at(session, at));
+        found = matched;
         go_to_moment(session, at);
     } else {
         return go_to_edge(session, direction);

@@ -51,6 +51,7 @@ static const DebugCommand commands[] = {
     {"break", NULL, "flag [FROM TO [ID]]", "stop when a flag goes up or down", debug_break},
     {"break", NULL, "write PLACE [BYTES]", "stop when a write to the place is complete",
      debug_break},
+    {"break", NULL, "... if CONDITION", "stop there only if the condition holds", debug_break},
     {"break", NULL, "", "list the breakpoints", debug_break},
     {"watch", NULL, "PLACE [BYTES]", "the same as break write", debug_watch},
     {"delete", "d", "[N]", "delete a breakpoint, or all", debug_delete},
@@ -63,9 +64,11 @@ static const DebugCommand commands[] = {
     {"print", "p", "SPACE ADDRESS [TYPE] [COUNT]", "show memory as numbers", debug_print},
     {"print", NULL, "TENSOR [INDEX [COUNT]]", "show a tensor's elements, in order", debug_print},
     {"matrix", "m", "SPACE ADDRESS [TYPE] RxC [LAYOUT]", "show a matrix", debug_matrix},
-    {"matrix", NULL, "TENSOR", "show a whole tensor, by its last axis", debug_matrix},
+    {"matrix", NULL, "TENSOR [RxC [LAYOUT]]", "show a whole tensor by its last axis, or a part",
+     debug_matrix},
     {"kernels", NULL, "", "list the kernels, with their cycles", debug_kernels},
     {"tensors", NULL, "", "list the tensors, with their addresses", debug_tensors},
+    {"buffers", NULL, "", "list this kernel's buffers, with their addresses", debug_buffers},
     {"check", NULL, "", "run the race checker", debug_check},
 
     {"help", "h", "[COMMAND]", "list the commands", debug_help},
@@ -108,6 +111,7 @@ static bool debug_help(Session *session) {
         say(session,
             "A SPACE is GM, L1, L0A, L0B, L0C, UB, BT or FB, and a PLACE a tensor or SPACE "
             "ADDRESS.\n"
+            "A buffer's name serves as a TENSOR, and NAME.1 is its slot 1.\n"
             "A LAYOUT is nd, nz, a (as in L0A) or b (as in L0B). A register serves as a number.\n");
     }
     return true;
@@ -206,7 +210,11 @@ static bool debug_job(VinciContext *context, const JobArguments *common) {
                          workload_name(settings->workload));
     }
     Workload workload;
-    if (!workload_prepare(context, &workload))
+    /* The names of the buffers come with the tile IR. */
+    context->settings.compile.keeps_tiles = true;
+    bool is_ready = workload_prepare(context, &workload);
+    context->settings.compile.keeps_tiles = false;
+    if (!is_ready)
         return false;
     if (program_is_spread(workload.program))
         return error_set(&context->error, ERROR_UNSUPPORTED,

@@ -20,6 +20,7 @@ typedef struct {
     int64_t number;          /* the line, the pc, the cycle, or the flag's id (-1 for any) */
     Pipe from, to;           /* PIPE_ALL for any */
     Extent extent;
+    const char *condition; /* or NULL */
 } Breakpoint;
 
 typedef struct {
@@ -78,11 +79,23 @@ bool words_end(Session *session);
 
 typedef struct {
     Extent extent;               /* up to the end of its tensor or its scratchpad */
-    const ProgramTensor *tensor; /* NULL unless the place was given by a tensor's name */
+    const ProgramTensor *tensor; /* NULL unless the place was given by a name */
 } Place;
 
 /* Reads "TENSOR" or "SPACE [ADDRESS]". */
 bool word_place(Session *session, Place *place);
+
+/* places.c */
+
+/* Finds a tensor, or a buffer of the entry's kernel; without an entry, of the present kernel. */
+bool session_find_place(const Session *session, const char *name, const TraceEntry *entry,
+                        Place *place);
+DebugAction debug_buffers;
+
+/* condition.c */
+
+/* Without a moment, this only checks the condition. */
+bool condition_evaluate(Session *session, const char *text, const Moment *moment, bool *holds);
 
 /* motion.c */
 
@@ -93,7 +106,7 @@ DebugAction debug_step, debug_next, debug_finish, debug_cycle, debug_goto, debug
 
 /* breakpoints.c */
 
-bool breakpoint_matches(const Session *session, const Breakpoint *breakpoint, const Moment *moment);
+bool breakpoint_matches(Session *session, const Breakpoint *breakpoint, const Moment *moment);
 DebugAction debug_break, debug_watch, debug_delete;
 
 /* inspect.c */
@@ -106,6 +119,8 @@ DebugAction debug_pipes, debug_flags, debug_registers, debug_list, debug_kernels
 
 /* memory.c */
 
+DType space_usual_type(Space space);
+bool session_read_tensor(Session *session, const Place *place, int64_t cycle, Tensor *value);
 DebugAction debug_print, debug_matrix;
 
 #endif

@@ -118,16 +118,9 @@ static bool read_scratchpad_place(Session *session, Extent *extent) {
 }
 
 bool word_place(Session *session, Place *place) {
-    const Program *program = session->program;
-    for (int i = 0; word_peek(session) && i < program->tensors.count; i++) {
-        const ProgramTensor *tensor = &program->tensors.items[i];
-        if (strcmp(tensor->name, word_peek(session)) == 0) {
-            session->next_word++;
-            Space space = tensor_space(tensor);
-            int core = space == SPACE_GM ? 0 : session->recording.cores[space == SPACE_UB];
-            *place = (Place){{space, core, tensor->address, tensor->bytes}, tensor};
-            return true;
-        }
+    if (word_peek(session) && session_find_place(session, word_peek(session), NULL, place)) {
+        session->next_word++;
+        return true;
     }
     for (Space space = 0; space < SPACE_COUNT; space++) {
         if (word_is(session, isa_space_name(space))) {
@@ -136,5 +129,6 @@ bool word_place(Session *session, Place *place) {
                                                                                &place->extent);
         }
     }
-    return word_expected(session, "a tensor's name, or GM, L1, L0A, L0B, L0C, UB, BT or FB");
+    return word_expected(session,
+                         "a tensor's or a buffer's name, or GM, L1, L0A, L0B, L0C, UB, BT or FB");
 }

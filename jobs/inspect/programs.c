@@ -83,6 +83,9 @@ static bool prepare_with_tiles(VinciContext *context, Workload *workload) {
     settings->compile.keeps_tiles = true;
     bool is_ready = workload_prepare(context, workload);
     settings->compile.keeps_tiles = false;
+    if (is_ready && kind == WORKLOAD_KERNEL && !workload->program->kernels.items[0].tiles)
+        return error_set(&context->error, ERROR_INPUT,
+                         "%s: was recorded as instructions, so it has no tile IR", workload->name);
     return is_ready;
 }
 

@@ -204,3 +204,39 @@ Test(debug, no_script_crashes_it) {
     cr_assert_eq(outcome.status, 2);
     assert_contains(outcome.err, "of the script's commands failed");
 }
+
+Test(debug, a_condition_picks_among_a_breakpoints_stops) {
+    assert_contains(of_doubling("break 7 if x5 == 2\nc\nprint UB 0 i32 2"), "0: 4 8\n");
+    assert_contains(of_doubling("break 7 if x5 % 2 == 0\ngoto end\nrc\nrc\nprint UB 0 i32 2"),
+                    "0: 1 2\n");
+    assert_contains(of_doubling("break 7 if x5 > 2 or not cycle\nc"), "the run has ended");
+    assert_contains(of_doubling("watch y if y[1] == 2 * x[7]\nc"), "breakpoint 1");
+    assert_contains(of_doubling("break 7 if x[x5 + 7] < 0\nc"), "fails: expected an index");
+    assert_contains(debug("k.vasm", "break 7 if x5 = 2").err, "expected an operator");
+    assert_contains(debug("k.vasm", "break 7 if z[0]").err, "no tensor or buffer is named 'z'");
+}
+
+Test(debug, buffers_have_their_names) {
+    sandbox_write_text("k.tile", ".version 1\n"
+                                 ".constant x f16[32] values=[1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, "
+                                 "1, 1, 1, 1, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3]\n"
+                                 ".output y f16[32]\n"
+                                 ".kernel k blocks=1\n"
+                                 "for i from 0 below 2 {\n"
+                                 "    buffer a ub[32] depth=2\n"
+                                 "    buffer twice ub[32]\n"
+                                 "    copy_gm_to_ubuf a, x + 32*i, length=1\n"
+                                 "    vadd.f16 twice, a, a, lanes=16\n"
+                                 "    copy_ubuf_to_gm y + 32*i, twice, length=1\n"
+                                 "}\n");
+    assert_contains(answer("k.tile", "buffers"), "twice f16");
+    assert_contains(answer("k.tile", "watch twice\nc\nprint twice 0 2"), "0: 2 2\n");
+    assert_contains(answer("k.tile", "watch twice if twice[0] > 2\nc\nprint a.1 0 2"), "0: 3 3\n");
+    assert_contains(debug("k.tile", "print a.2").err, "buffer's name");
+
+    const char *product = "-e 'MatMul(float16[16,16], float16[16,16])' -O0 --chip classroom";
+    const char *sums = strdup(answer(product, "watch sums\nc\nmatrix sums 1x1"));
+    double stored = strtod(strchr(answer(product, "goto end\nprint y 0 1"), ':') + 1, NULL);
+    cr_expect_float_eq(strtod(strchr(sums, ':') + 1, NULL), stored, 0.01);
+    free((void *)sums);
+}

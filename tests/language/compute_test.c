@@ -159,7 +159,7 @@ Test(compute, a_where_guards_its_subscripts) {
          "y[i, j] = sum[k](where(i < 4, 0.5, x[i - 4, k]) * w[k, j])"},
         {X ", w: float16[3] " LIKE_X,
          "y[i, j] = sum[r](where(j + r >= 1 and j + r <= 37, x[i, j + r - 1], 0) * w[r])"},
-        {X LIKE_X, "t[i, j] = int32(x[i, j] * 100) "
+        {X LIKE_X, "t[i, j] = int32(x[i, j] * 64) "
                    "y[i, j] = where(t[i, j] >= 0 and t[i, j] < 37, x[3, t[i, j]], -1)"},
     };
     check_samples(samples, COUNT_OF(samples));

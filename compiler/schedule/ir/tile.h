@@ -80,6 +80,7 @@ struct TileBuffer {
     TileBuffer *read_with, *made_from;
     /* Sources from which it is made element by element, and which it may therefore overwrite. */
     TileBuffer *may_replace[2];
+    const char *printed_name; /* the name that the kernel's first text gave it, which is unique */
 };
 
 typedef struct {

@@ -17,6 +17,18 @@ static Code kept_code(Arena *arena, const Code *code) {
     return (Code){bytes ? arena_copy(arena, code->items, bytes) : NULL, code->count, code->count};
 }
 
+static KernelBuffers named_buffers(Arena *arena, const TileKernel *k) {
+    KernelBuffers named = {0};
+    for (int i = 0; i < k->buffers.count; i++) {
+        const TileBuffer *b = k->buffers.items[i];
+        if (b->printed_name && b->space != SPACE_GM && b->is_used)
+            vec_push(arena, &named,
+                     (KernelBuffer){arena_printf(arena, "%s", b->printed_name), b->space, b->type,
+                                    b->base, b->slot_bytes, b->depth});
+    }
+    return named;
+}
+
 bool tile_compile(const KernelRequest *request, TileKernel *k, BuiltKernel *built, Error *error) {
     if (!tile_mark_homes(k, &request->residency.kept, built->partners, error))
         return false;
@@ -31,6 +43,7 @@ bool tile_compile(const KernelRequest *request, TileKernel *k, BuiltKernel *buil
     }
     built->code = kept_code(request->arena, &k->code);
     built->vector_code = kept_code(request->arena, &k->vector_code);
+    built->buffers = named_buffers(request->arena, k);
     built->block_dim = k->block_dim;
     built->ub_bytes = k->used_bytes[SPACE_UB];
     built->l1_bytes = k->used_bytes[SPACE_L1];

@@ -15,6 +15,7 @@ static void add_code(Arena *arena, Program *program, Family family, ScheduledKer
     Kernel kernel = distinct_code(name, family, &scheduled->built);
     kernel.operations = scheduled->built.operations;
     kernel.tiles = scheduled->built.text;
+    kernel.buffers = scheduled->built.buffers;
     vec_push(arena, &program->kernels, kernel);
 }
 

@@ -45,6 +45,7 @@ static void compile_into(TileReader *r, Kernel *kernel) {
     kernel->vector = built.vector_code;
     kernel->operations = built.operations;
     kernel->tiles = built.text;
+    kernel->buffers = built.buffers;
 }
 
 static void end_kernel(void *reader, Assembler *assembler) {
