@@ -211,7 +211,7 @@ Test(debug, a_condition_picks_among_a_breakpoints_stops) {
                     "0: 1 2\n");
     assert_contains(of_doubling("break 7 if x5 > 2 or not cycle\nc"), "the run has ended");
     assert_contains(of_doubling("watch y if y[1] == 2 * x[7]\nc"), "breakpoint 1");
-    assert_contains(of_doubling("break 7 if x[x5 + 7] < 0\nc"), "fails: expected an index");
+    assert_contains(of_doubling("break 7 if x[x5 + 7] < 0\nc"), "expected an index from 0 to 7");
     assert_contains(debug("k.vasm", "break 7 if x5 = 2").err, "expected an operator");
     assert_contains(debug("k.vasm", "break 7 if z[0]").err, "no tensor or buffer is named 'z'");
 }
@@ -236,7 +236,7 @@ Test(debug, buffers_have_their_names) {
 
     const char *product = "-e 'MatMul(float16[16,16], float16[16,16])' -O0 --chip classroom";
     const char *sums = strdup(answer(product, "watch sums\nc\nmatrix sums 1x1"));
-    double stored = strtod(strchr(answer(product, "goto end\nprint y 0 1"), ':') + 1, NULL);
+    double stored = strtod(strchr(answer(product, "goto end\nprint y0 0 1"), ':') + 1, NULL);
     cr_expect_float_eq(strtod(strchr(sums, ':') + 1, NULL), stored, 0.01);
     free((void *)sums);
 }
