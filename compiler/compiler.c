@@ -69,6 +69,7 @@ static Program *compile_prims(Scheduler *scheduler, const Graph *graph, const Pr
         return NULL;
     judge_plan(scheduler, plan);
     execution_choose_homes(&request, scheduler->scratch, plan);
+    scheduler_limit_in_place(scheduler, plan);
     execution_update_in_place(arena, scheduler->scratch, graph, plan);
     plan_prefetches(arena, scheduler->scratch, scheduler->chip, options, request.costs, plan);
     if ((dumps && !dump(arena, options, "kernels.txt", plan_text(arena, plan), error)) ||

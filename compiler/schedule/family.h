@@ -34,6 +34,7 @@ struct BuiltKernel {
     Schedule schedule;
     int64_t estimated_cycles;
     int64_t ub_bytes, l1_bytes;
+    unsigned loose_inputs;          /* as in TileKernel */
     Space partners[KEPT_ARGUMENTS]; /* as in KernelCost */
     const char *operations, *text;  /* the tile IR before and after legalising, if wanted */
     KernelBuffers buffers;          /* likewise */

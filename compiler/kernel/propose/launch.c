@@ -200,9 +200,6 @@ static bool add_kernel(Planner *p, const ProposedKernel *proposed) {
     task->estimated_cycles = cost.cycles;
     task->schedule = cost.schedule_text;
     kernel.bypasses_l2 = cost.schedule->bypass == SWITCH_ON;
-    /* A load for strips takes along the gaps between its runs, which other cores may be writing. */
-    if (cost.schedule->strips == SWITCH_ON)
-        kernel.overwritable = 0;
     if (cost.scratch_bytes > 0)
         add_scratch(p, task, cost.scratch_bytes);
 

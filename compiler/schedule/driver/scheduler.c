@@ -214,3 +214,12 @@ static void *fork_scheduler(const void *user, Arena *arena, Arena *scratch) {
 CostModel scheduler_costs(Scheduler *scheduler) {
     return (CostModel){estimate, scheduler, .fork = fork_scheduler};
 }
+
+void scheduler_limit_in_place(Scheduler *s, Plan *plan) {
+    VEC_EACH (PlanKernel, kernel, &plan->kernels) {
+        CostQuery query = {kernel->problem, kernel->forced, kernel->cold, .is_final = true};
+        const ScheduledKernel *scheduled =
+            kernel->overwritable ? scheduler_find(s, &query, &(Error){0}) : NULL;
+        kernel->overwritable &= scheduled ? ~scheduled->built.loose_inputs : 0;
+    }
+}

@@ -48,5 +48,8 @@ bool scheduler_time(const CompileOptions *options, Arena *scratch, const Problem
                     struct KernelTrial *trial);
 /* The function by which the kernel level asks what a kernel costs. */
 CostModel scheduler_costs(Scheduler *scheduler);
+/* Once the schedules are final: no kernel may write over an input of which it loads more than each
+ * tile, since another core may be writing the rest. */
+void scheduler_limit_in_place(Scheduler *s, Plan *plan);
 
 #endif

@@ -144,6 +144,7 @@ struct TileKernel {
     TileBlock *top;
     const Statement *opening; /* see tile_begin_opening; NULL if there is none */
     bool has_operations;      /* false once the kernel is legalised */
+    unsigned loose_inputs;    /* a bit for each input whose loads take more than their tile */
     bool packs_tightly;       /* allocation spends no room on avoiding bank conflicts */
     /* Rings go in this argument's tensor, after the bytes of it that are already taken. */
     int scratch_argument;

@@ -124,6 +124,7 @@ static void find_run(const Move *m, Footprint *f, unsigned dims) {
         f->run_dims |= 1U << d;
         f->reversed_dims |= (unsigned)(m->operand->stride[d] < 0) << d;
         f->stride[d] = llabs(m->operand->stride[d]);
+        f->has_gaps |= f->stride[d] > f->run;
         if (d == shape->lane_dim && !starts_blocks(m))
             f->strip = shape->strip;
         f->run += ((f->strip ? f->strip : shape->size[d]) - 1) * f->stride[d];

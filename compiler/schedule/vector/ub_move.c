@@ -133,6 +133,8 @@ void ub_stage_input(UbTile *t, int input) {
     }
     Footprint f = footprint_of(t, operand, false);
     TileCopy copy = copy_of(t, operand, input, &f);
+    /* A run for each lane ends within a block, and its load then goes on into the next tile. */
+    t->k->loose_inputs |= (unsigned)(f.has_gaps || f.strip > 0) << input;
     if (f.reversed_dims) {
         int64_t block = BLOCK_BYTES / dtype_bytes(operand->storage);
         copy.offset = ix_times(ix_ceil_over(missing_elements(t, &f), block), BLOCK_BYTES);

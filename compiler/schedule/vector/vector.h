@@ -73,6 +73,7 @@ typedef struct {
     LaneOrder lanes;
     unsigned run_dims;      /* the dimensions within each run of GM */
     unsigned reversed_dims; /* those of them that run backwards */
+    bool has_gaps;          /* a run takes along elements that are not the tile's */
     int64_t run;            /* from its first element to its last */
     int64_t strip;          /* unless 0, each lane has a run of its own, of this many steps */
     int level_count;

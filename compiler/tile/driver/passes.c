@@ -44,6 +44,7 @@ bool tile_compile(const KernelRequest *request, TileKernel *k, BuiltKernel *buil
     built->code = kept_code(request->arena, &k->code);
     built->vector_code = kept_code(request->arena, &k->vector_code);
     built->buffers = named_buffers(request->arena, k);
+    built->loose_inputs = k->loose_inputs;
     built->block_dim = k->block_dim;
     built->ub_bytes = k->used_bytes[SPACE_UB];
     built->l1_bytes = k->used_bytes[SPACE_L1];
