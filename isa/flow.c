@@ -10,9 +10,18 @@ bool program_has_decisions(const Program *program) {
     return false;
 }
 
+bool program_has_setup(const Program *program) {
+    for (int at = 0; at < program->tasks.count; at++) {
+        if (program->tasks.items[at].is_setup)
+            return true;
+    }
+    return false;
+}
+
+/* A program with setup launches is meant to be repeated, so they do not count. */
 static void count_runs(const Task *tasks, int count, double times, double *runs) {
     for (int at = 0; at < count; at++) {
-        runs[at] = times;
+        runs[at] = tasks[at].is_setup ? 0 : times;
         if (!task_decides(&tasks[at]))
             continue;
         const Flow *flow = &tasks[at].flow;

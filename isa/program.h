@@ -197,6 +197,8 @@ typedef struct {
     /* Unless 0, the code was recorded from a run of its source, and so is unrolled. The cores fetch
      * only this many instructions, and a set_flag waits until its flag has been lowered. */
     int64_t recorded_size;
+    /* Unless 0, the launch fills kept tensors that last from run to run, so later runs skip it. */
+    int is_setup;
     HostOp host;
     Flow flow;
 
@@ -271,6 +273,7 @@ static inline bool program_is_spread(const Program *program) {
 /* The first of a task's arguments whose tensor holds these bytes, or -1. */
 int task_argument_at(const Program *program, const Task *task, Space space, int64_t address,
                      int64_t bytes);
+bool program_has_setup(const Program *program);
 bool task_has_kept_tensor(const Program *program, const Task *task);
 /* How many blocks of a launch the chip can run at once. */
 int64_t task_most_blocks(const Program *program, const Task *task);

@@ -192,6 +192,17 @@ static bool verify_launch(const Program *program, const Task *task, Error *error
            check_argument_loads(&kernel->vector, task, error);
 }
 
+static bool verify_setup(const Program *program, const Task *task, Error *error) {
+    bool is_legal = task->is_setup == 1 && task->kind == TASK_LAUNCH;
+    for (int i = 0; is_legal && i < task->arguments.count; i++) {
+        const ProgramTensor *tensor = task_tensor(program, task, i);
+        is_legal = tensor_is_kept(tensor) || tensor->role == TENSOR_CONSTANT;
+    }
+    return is_legal || error_set(error, ERROR_INPUT,
+                                 "setup is 0 or 1, and 1 is only for a launch whose arguments are "
+                                 "all constants or kept tensors");
+}
+
 static bool verify_task(const Program *program, const Task *task, Error *error) {
     if (task->stream < 0 || task->stream >= MAX_STREAMS)
         return error_set(error, ERROR_INPUT, "its stream is %d, but must be from 0 to %d",
@@ -222,6 +233,8 @@ static bool verify_task(const Program *program, const Task *task, Error *error) 
             range->bytes > program->tensors.items[range->tensor].bytes - range->offset)
             return error_set(error, ERROR_INPUT, "prefetch %d does not lie within a tensor", i);
     }
+    if (task->is_setup && !verify_setup(program, task, error))
+        return false;
     if (task->kind == TASK_LAUNCH)
         return verify_launch(program, task, error);
     if (task_has_kept_tensor(program, task))

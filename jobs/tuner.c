@@ -17,7 +17,7 @@ static int find_task(const Program *program, const char *name) {
 }
 
 int64_t tune_launch_cycles(const Program *program, const RunResult *result, const char *name) {
-    int task = find_task(program, name);
+    int task = find_task(program_has_decisions(program) ? program : result->program, name);
     return task < 0 ? 0 : result->tasks[task].end_cycle - result->tasks[task].start_cycle;
 }
 

@@ -20,6 +20,11 @@ const uint8_t *stage_memory(Device *device, const ProgramTensor *tensor, Error *
 bool stage_out(Arena *arena, Device *device, const ProgramTensor *tensor, Tensor *value,
                Error *error);
 
+/* A copy of the kept tensors that a program's setup launches have written, on every core. */
+typedef struct KeptBytes KeptBytes;
+const KeptBytes *stage_save_kept(Arena *arena, const Device *device, const Program *program);
+bool stage_restore_kept(Device *device, const KeptBytes *saved, Error *error);
+
 /* Even a timing-only run needs the data that decide an address or a branch. */
 typedef struct {
     bool *tensors; /* by index: it must hold its values */
@@ -36,15 +41,15 @@ typedef struct Sequencer Sequencer;
 /* Submits the tasks up to the first decision. The program's tensors must be staged as `needs` says.
  * With `values` the data decide; without, the program's assumptions do. */
 Sequencer *sequencer_start(Arena *arena, Device *device, const Program *program, const Needs *needs,
-                           bool values);
+                           bool values, bool skips_setup);
 /* As device_advance. A decision's own cycles may take the clock past `cycle`. */
 bool sequencer_advance(Sequencer *sequencer, int64_t cycle, Error *error);
 
 /* The cycle at which it next has something to do, or INT64_MAX. */
 int64_t sequencer_next_event(const Sequencer *sequencer);
 
-/* The program as it has run so far. If it has decisions, this is an unrolled copy in the
- * sequencer's arena, with one task for each submission. */
+/* The program as it has run so far. If it has decisions or skips its setup, this is an unrolled
+ * copy in the sequencer's arena, with one task for each submission. */
 const Program *sequencer_program(const Sequencer *sequencer);
 
 #endif

@@ -41,9 +41,10 @@ typedef struct {
     int64_t cycle_limit;       /* as instruction_limit; memory then holds that cycle's work */
     const struct L2 *l2;       /* what L2 holds at the start; NULL for nothing */
     const L2Start *l2_start;   /* or NULL */
+    /* Earlier runs leave L2, and what setup launches wrote, to the last. It alone is observed. */
+    int repeats;
     /* If set, a fault stops only its own core, whose queues still drain, and the first fault is
      * stored here. A deadlocked device then runs on to its cycle limit, if it has a limit. */
-    int repeats; /* earlier runs leave their L2 to the last, which alone is observed */
     Error *first_fault;
     /* A device calls this as each task ends, after the observer. run_program replaces it. */
     void (*task_ended)(void *owner, const TaskReport *report);
@@ -60,6 +61,8 @@ typedef struct {
     int chip;     /* within its stage */
     Peers *peers; /* NULL if it is the only device */
     bool is_sharded;
+    /* And this for a run that follows another: what the setup launches left. NULL if none ran. */
+    const struct KeptBytes *set_up;
 } RunOptions;
 
 typedef struct {
@@ -67,7 +70,7 @@ typedef struct {
     bool is_fast;                        /* the timing that it had */
     const struct KernelRecords *records; /* if it was fast, and was to keep them */
     Counters counters;                   /* of one chip of each stage */
-    /* As it ran: with branches or loops, a copy that has a task for each launch. */
+    /* As it ran: with branches, loops or skipped setup, a copy that has a task for each launch. */
     const Program *program;
     /* One for each of its tasks, in order. */
     TaskReport *tasks;

@@ -22,9 +22,9 @@ struct Sequencer {
     Arena *arena;
     Device *device;
     const Program *source;
-    Program *unrolled; /* NULL when there are no decisions */
+    Program *unrolled; /* NULL when it would equal the source */
     Needs needs;
-    bool values;
+    bool values, skips_setup;
     int next;
     VEC(Body) bodies;
     int64_t task_count;
@@ -48,15 +48,31 @@ static const char *name_on_this_trip(const Sequencer *sequencer, const char *nam
     return name;
 }
 
+static bool is_skipped(const Sequencer *sequencer, const Task *task) {
+    return sequencer->skips_setup && task->is_setup;
+}
+
 static void submit_with_events(const Sequencer *sequencer) {
     const Program *program = sequencer->source;
-    int first_ticket = 0;
-    for (int at = 0; at < program->tasks.count; at++) {
-        const Task *task = &program->tasks.items[at];
-        for (int i = 0; i < task->waits.count; i++)
-            device_wait(sequencer->device, task->stream, first_ticket + task->waits.items[i]);
+    /* By task: its place among those that are submitted. */
+    int *places = arena_array(sequencer->arena, int, program->tasks.count);
+    for (int at = 0, place = 0, first_ticket = 0; at < program->tasks.count; at++) {
+        Task task = program->tasks.items[at];
+        if (is_skipped(sequencer, &task))
+            continue;
+        TaskList waits = {0};
+        VEC_EACH (const int, awaited, &task.waits) {
+            if (is_skipped(sequencer, &program->tasks.items[*awaited]))
+                continue;
+            device_wait(sequencer->device, task.stream, first_ticket + places[*awaited]);
+            vec_push(sequencer->arena, &waits, places[*awaited]);
+        }
+        task.waits = waits;
+        if (sequencer->unrolled)
+            vec_push(sequencer->arena, &sequencer->unrolled->tasks, task);
+        places[at] = place++;
         first_ticket =
-            device_submit(sequencer->device, program, at, sequencer->needs.tasks[at]) - at;
+            device_submit(sequencer->device, program, at, sequencer->needs.tasks[at]) - places[at];
     }
 }
 
@@ -66,6 +82,8 @@ static void submit_until_decision(Sequencer *sequencer) {
         Task task = sequencer->source->tasks.items[sequencer->next];
         if (task_decides(&task))
             return;
+        if (is_skipped(sequencer, &task))
+            continue;
         task.name = name_on_this_trip(sequencer, task.name);
         vec_push(sequencer->arena, &sequencer->unrolled->tasks, task);
         device_submit(sequencer->device, sequencer->source, sequencer->next,
@@ -75,12 +93,14 @@ static void submit_until_decision(Sequencer *sequencer) {
 }
 
 Sequencer *sequencer_start(Arena *arena, Device *device, const Program *program, const Needs *needs,
-                           bool values) {
+                           bool values, bool skips_setup) {
     Sequencer *sequencer = arena_new(arena, Sequencer);
-    *sequencer = (Sequencer){arena, device, program, NULL, *needs, values};
-    if (program_has_decisions(program)) {
+    *sequencer = (Sequencer){arena, device, program, NULL, *needs, values, skips_setup};
+    if (skips_setup || program_has_decisions(program)) {
         sequencer->unrolled = arena_copy(arena, program, sizeof *program);
         sequencer->unrolled->tasks.count = sequencer->unrolled->tasks.capacity = 0;
+    }
+    if (program_has_decisions(program)) {
         submit_until_decision(sequencer);
     } else {
         submit_with_events(sequencer);

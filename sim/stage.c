@@ -169,3 +169,46 @@ bool stage_out(Arena *arena, Device *device, const ProgramTensor *tensor, Tensor
     view_unpack(&tensor->view, tensor->storage, memory, value);
     return true;
 }
+
+typedef struct {
+    int core;
+    const ProgramTensor *tensor;
+    const uint8_t *bytes;
+} KeptCopy;
+
+struct KeptBytes {
+    VEC(KeptCopy) copies;
+};
+
+/* A core that has computed no values has nothing to save. */
+static void save_on_each_core(Arena *arena, const Device *device, const ProgramTensor *tensor,
+                              KeptBytes *saved) {
+    for (int core = 0; core < device->core_count; core++) {
+        const uint8_t *scratchpad = device_scratchpad(device, core, tensor_space(tensor));
+        if (!scratchpad)
+            continue;
+        uint8_t *bytes = arena_copy(arena, scratchpad + tensor->address, (size_t)tensor->bytes);
+        vec_push(arena, &saved->copies, (KeptCopy){core, tensor, bytes});
+    }
+}
+
+const KeptBytes *stage_save_kept(Arena *arena, const Device *device, const Program *program) {
+    KeptBytes *saved = arena_new(arena, KeptBytes);
+    VEC_EACH (const Task, task, &program->tasks) {
+        for (int i = 0; task->is_setup && i < task->arguments.count; i++)
+            save_on_each_core(arena, device, task_tensor(program, task, i), saved);
+    }
+    return saved;
+}
+
+bool stage_restore_kept(Device *device, const KeptBytes *saved, Error *error) {
+    device->error = error;
+    VEC_EACH (const KeptCopy, copy, &saved->copies) {
+        const Memories *memories = effects_memories(device, core_at(device, copy->core));
+        if (!memories)
+            return false;
+        memcpy(memories->space[tensor_space(copy->tensor)] + copy->tensor->address, copy->bytes,
+               (size_t)copy->tensor->bytes);
+    }
+    return true;
+}

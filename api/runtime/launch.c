@@ -252,7 +252,7 @@ static bool run_with_decisions(VinciStream *stream, const LoadedProgram *loaded,
         return false;
     Sequencer *sequencer =
         sequencer_start(&device->unsubmitted->arena, device->sim, launched, &loaded->needs,
-                        !(device->flags & VINCI_DEVICE_TIMING_ONLY));
+                        !(device->flags & VINCI_DEVICE_TIMING_ONLY), false);
     return sequencer_advance(sequencer, INT64_MAX, &device->handle.error) || runtime_fail(device);
 }
 

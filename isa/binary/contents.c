@@ -222,14 +222,16 @@ static Task codec_task(Codec *codec, Task task) {
     /* A launch with further parts is stored as a further kind, so older files read as they are. */
     const int prefetching = TASK_LOOP + 1;
     const int recorded = prefetching + 1;
+    const int setup = recorded + 1;
     int kind = task.prefetches.count > 0 ? prefetching : (int)task.kind;
     if (task.kind == TASK_LAUNCH && task.recorded_size > 0)
         kind = recorded;
-    kind = codec_bounded(codec, kind, 0, recorded);
+    kind = codec_bounded(codec, task.is_setup ? setup : kind, 0, setup);
+    task.is_setup = kind == setup;
     task.kind = kind >= prefetching ? TASK_LAUNCH : (TaskKind)kind;
     if (kind >= prefetching)
         CODEC_VEC(codec, task.prefetches, codec_prefetch(codec, item));
-    if (kind == recorded)
+    if (kind >= recorded)
         task.recorded_size = codec_integer(codec, task.recorded_size);
     task.name = codec_string(codec, task.name);
     task.stream = codec_natural(codec, task.stream);

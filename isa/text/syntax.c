@@ -44,6 +44,7 @@ const ReportOption origin_options[] = {
 
 const ReportOption task_options[] = {
     {"recorded", REPORT_INT64, offsetof(Task, recorded_size)},
+    {"setup", REPORT_INT, offsetof(Task, is_setup)},
     {"stage", REPORT_INT, offsetof(Task, stage)},
     {"nodes", REPORT_NAMES, offsetof(Task, nodes)},
     {"ops", REPORT_NAMES, offsetof(Task, ops)},

@@ -20,6 +20,7 @@
 typedef struct {
     const L2 *l2;
     const struct L2Summary *l2_summary;
+    const KeptBytes *set_up;
 } L2State;
 
 typedef struct {
@@ -156,11 +157,14 @@ static bool start(Run *run, Error *error) {
     place_outputs(run);
     if (!stage_in(&run->scratch, run->device, program, needs.tensors, run->options->inputs, error))
         return false;
+    const KeptBytes *set_up = run->options->set_up;
+    if (set_up && !stage_restore_kept(run->device, set_up, error))
+        return false;
     if (run->options->l2_start)
         fill_l2(run, run->options->l2_start);
     finish_staging(run);
-    run->sequencer =
-        sequencer_start(run->results, run->device, program, &needs, run->options->values);
+    run->sequencer = sequencer_start(run->results, run->device, program, &needs,
+                                     run->options->values, set_up != NULL);
     return true;
 }
 
@@ -201,6 +205,10 @@ static bool finish(Run *run, Error *error) {
         if (run->result->is_fast)
             run->next->l2_summary = fast_settle_l2(run->results, run->device);
         run->next->l2 = l2_copy(run->results, device_l2(run->device));
+        /* Only the first chip hands anything on, so each of several does its setup again. */
+        if (program_has_setup(run->program) && !program_is_spread(run->program) &&
+            !run->options->is_sharded)
+            run->next->set_up = stage_save_kept(run->results, run->device, run->program);
     }
     return !run->options->values || gather_outputs(run->results, run, error);
 }
@@ -271,6 +279,7 @@ static bool run_once(Arena *arena, const Program *programs, DeviceGrid grid,
         RunOptions *own = arena_copy(arena, options, sizeof *options);
         own->l2 = state->l2;
         own->l2_summary = state->l2_summary;
+        own->set_up = state->set_up;
         results[at] = (RunResult){0};
         runs[at] = (Run){&programs[at], own, &results[at], arena,
                          .next = leaves_l2 && at % grid.chips == 0 ? state : NULL};
@@ -284,12 +293,13 @@ static bool run_once(Arena *arena, const Program *programs, DeviceGrid grid,
     return ran;
 }
 
-/* A run before the last needs values, and so all its chips, only if they decide its course. */
+/* A run before the last needs values, and so all its chips, only if they decide its course or
+ * last beyond it. */
 static bool run_earlier(Arena *arena, const Program *programs, DeviceGrid grid,
                         const RunOptions *last, L2State *l2, RunResult *results, Error *error) {
-    RunOptions options = {last->inputs, last->values && program_has_decisions(programs),
-                          last->warm_l2, .instruction_limit = last->instruction_limit,
-                          .l2_start = last->l2_start};
+    bool needs_values = program_has_decisions(programs) || program_has_setup(programs);
+    RunOptions options = {last->inputs, last->values && needs_values, last->warm_l2,
+                          .instruction_limit = last->instruction_limit, .l2_start = last->l2_start};
     options.is_fast = last->is_fast && !last->values && !last->check;
     options.lent_records = last->lent_records;
     if (options.values)

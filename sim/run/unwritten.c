@@ -134,6 +134,8 @@ bool run_poisoned(Arena *arena, const Program *program, const RunOptions *option
     Search search = {arena, program, first, result, error};
     search.options.check = false;
     search.options.observer = NULL;
+    /* The search must see what the setup launches write. */
+    search.options.repeats = program_has_setup(program) ? 1 : options->repeats;
     Change change = run_trial(&search, poison_probe(arena, program, POISON_NAN));
     if (change.has_failed && error->kind == ERROR_SYSTEM)
         return false;

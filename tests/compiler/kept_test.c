@@ -5,6 +5,7 @@
 
 #include <criterion/criterion.h>
 #include <inttypes.h>
+#include <string.h>
 
 static int count_role(const Program *program, TensorRole role) {
     int count = 0;
@@ -91,6 +92,68 @@ Test(kept, each_core_keeps_its_own_images) {
     }
     for (int i = 0; i < COUNT_OF(chips); i++)
         cr_expect_gt(kept[i], 0, "nothing was divided on %s", chips[i]);
+    arena_free(&arena);
+}
+
+/* One image or one sequence, through layers that treat each row alone. */
+static const char *random_rowwise_layers(Arena *arena, Random *random) {
+    bool is_image = random_between(random, 0, 1);
+    int64_t width = awkward_size(random, 90);
+    int64_t rows = 6 * random_between(random, 1, 8);
+    const char *layers =
+        is_image ? arena_printf(arena, "float16[1,%" PRId64 ",%" PRId64 ",%" PRId64 "]", width,
+                                rows, random_between(random, 5, 30))
+                 : arena_printf(arena, "float16[%" PRId64 ",%" PRId64 "]", 16 * rows, width);
+    for (int layer = 0; layer < 5; layer++) {
+        int64_t next = awkward_size(random, 130);
+        layers = is_image ? convolution(arena, layers, width, next, 1, 1)
+                          : arena_printf(arena,
+                                         "Tanh(MatMul(%s, const float16[%" PRId64 ",%" PRId64 "]))",
+                                         layers, width, next);
+        width = next;
+    }
+    return layers;
+}
+
+Test(kept, each_core_keeps_its_own_rows) {
+    static const char *const chips[] = {"classroom", "ascend310", "ascend310p3", "ascend910b3"};
+    Arena arena = {0};
+    Random random = {13};
+    int kept[COUNT_OF(chips)] = {0};
+    for (int i = 0; i < trial_count(6 * COUNT_OF(chips)); i++) {
+        Trial trial = {random_rowwise_layers(&arena, &random),
+                       chips[i % COUNT_OF(chips)],
+                       {"core.count=3", "l2.size=0", "dram.bandwidth=4GB/s"}};
+        expect_correct(&trial);
+        const Program *program = trial_timed(&arena, &trial).program;
+        VEC_EACH (const ProgramTensor, tensor, &program->tensors)
+            kept[i % COUNT_OF(chips)] += tensor_is_kept(tensor) && strstr(tensor->name, "/part");
+    }
+    for (int i = 0; i < COUNT_OF(chips); i++)
+        cr_expect_gt(kept[i], 0, "nothing was divided on %s", chips[i]);
+    arena_free(&arena);
+}
+
+Test(kept, weights_last_from_run_to_run) {
+    static const char *const chips[] = {"classroom", "ascend310p3", "ascend910b3"};
+    Arena arena = {0};
+    const char *layers = narrowing_layers(&arena, "float16[1,16,6,6]");
+    for (int i = 0; i < COUNT_OF(chips); i++) {
+        Trial trial = {layers, chips[i], {"core.count=2", "l2.size=0", "l1.size=1MiB"}};
+        Outcome once = trial_timed(&arena, &trial);
+        trial.repeats = 3;
+        Outcome last = {0};
+        cr_assert(trial_run(&arena, &trial, &last), "%s", last.error.message);
+        cr_expect_lt(dram_bytes(&last), dram_bytes(&once) / 2, "%s", chips[i]);
+        cr_expect_lt(last.run.cycles, once.run.cycles, "%s", chips[i]);
+        cr_expect(program_has_setup(last.program) && !program_has_setup(last.run.program));
+        expect_correct(&trial);
+
+        RunResult first;
+        cr_assert(run_program(&arena, last.program, &(RunOptions){0}, &first, &last.error));
+        cr_expect_gt(first.counters.dram_read_bytes, dram_bytes(&once) / 2,
+                     "the first run must load the weights on %s", chips[i]);
+    }
     arena_free(&arena);
 }
 

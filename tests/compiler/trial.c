@@ -37,6 +37,7 @@ bool trial_compile(Arena *arena, const Trial *trial, Outcome *outcome) {
     options.disabled = trial->no_fusion << OPT_FUSION | trial->no_attention << OPT_ATTENTION |
                        trial->no_forms << OPT_FORMS | trial->no_keep << OPT_KEEP;
     options.log = &log;
+    options.is_repeated = trial->repeats > 1;
     if (trial->schedule)
         vec_push(arena, &options.schedules, trial->schedule);
     if (trial->nz_input)
@@ -111,7 +112,7 @@ bool trial_run(Arena *arena, const Trial *trial, Outcome *outcome) {
             spread_integers(&inputs[i], trial->integer_limit);
     }
     Tensor *expected = arena_array(arena, Tensor, graph->outputs.count);
-    RunOptions options = {given, .values = true, .check = true};
+    RunOptions options = {given, .values = true, .check = true, .repeats = trial->repeats};
     if (!reference_run(arena, graph, inputs, expected, error) ||
         !run_program(arena, outcome->program, &options, &outcome->run, error))
         return false;

@@ -20,6 +20,7 @@ typedef struct {
     const char *path; /* a model to take in place of the expression, which then only names it */
     bool no_forms;
     bool no_keep;
+    int repeats;
     int64_t integer_limit; /* if set, integer inputs are drawn from -limit to limit - 1 */
 } Trial;
 

@@ -22,6 +22,29 @@ bool execution_plan(Arena *arena, Arena *scratch, const CompileOptions *options,
 
 /* ---- The steps ---- */
 
+/* How a kept tensor is shared among the cores. A zeroed struct leaves it whole, and its kernels as
+ * they are. With one part it is whole too, but its kernels must move to one core. */
+typedef struct {
+    int64_t parts;
+    int64_t step;         /* the bytes from one part to the next, as the tensor would lie in GM */
+    int64_t spared_bytes; /* of the other parts */
+    bool has_gaps;        /* the parts would be interleaved in GM */
+    View part;
+} TensorCut;
+
+typedef struct {
+    Arena *arena, *scratch;
+    ProblemTable *problems;
+    Map divided; /* by problem, way and count of parts */
+} Divider;
+
+/* The most equal parts that the cores and the tensor's outermost axis allow. */
+TensorCut cut_tensor(const Chip *chip, const ProgramTensor *tensor, bool may_take_rows);
+/* Makes a kernel take only its core's part of an argument that is cut so. False if it cannot. */
+bool divide_kernel(Divider *divider, PlanKernel *kernel, int argument, const TensorCut *cut);
+
+/* Whether an argument comes from L2, or goes no further than L2. */
+bool kernel_stops_in_l2(const PlanKernel *kernel, int index);
 /* A lower bound on kept_cost for a kernel that is divided into this many parts to keep `tensor`. */
 int64_t kept_bound(const Chip *chip, const Plan *plan, const PlanKernel *kernel, int tensor,
                    int64_t parts);

@@ -143,7 +143,9 @@ static bool estimate_next(Estimate *e, StageCursor *stage) {
     for (int i = 0; i < task->waits.count; i++)
         ready = fmax(ready, e->released[task->waits.items[i]]);
     double event = (double)isa_event_cycles(&e->program->chip);
-    double end = forecast_add(&stage->forecast, task, ready + event * task->waits.count);
+    double end = task->is_setup
+                     ? ready
+                     : forecast_add(&stage->forecast, task, ready + event * task->waits.count);
     double *released = &e->released[stage->next];
     stage->stream_free[task->stream] = *released = end + (e->records[stage->next] ? event : 0);
     if (task_is_on_links(task) && task->host.kind == OP_Send)

@@ -5,9 +5,10 @@
  * scratchpad, and every launch in its live range is then scheduled again for the room below. The
  * tensor is kept if all those kernels can be built, and their estimates fall in sum.
  *
- * On several cores a temporary is divided by its batch, and so are the kernels that use it. Each
- * core then keeps the part that it both writes and reads. A constant is instead copied whole to
- * every core, by a launch of its own. */
+ * On several cores a temporary is divided by its batch or its rows, and so are the kernels that use
+ * it. Each core then keeps the part that it both writes and reads. A constant is instead copied
+ * whole to every core, by a launch of its own. In a program that is repeated, that copy can last
+ * from run to run. */
 #include "base/numbers.h"
 #include "base/text.h"
 #include "compiler/kernel/execution/execution.h"
@@ -20,28 +21,32 @@
  * the whole time. */
 #define LEAST_GAIN 0.01
 
+enum {
+    /* A lasting copy is live in every kernel. At most so many kernels are adapted to such copies.
+     */
+    MOST_LASTING_WORK = 200000
+};
+
 /* A tensor that may be kept. */
 typedef struct {
     int tensor;
     int first, last; /* the kernels of its live range */
     double traffic;  /* the bytes that keeping it would take off GM */
-    bool needs_gm;
-    bool is_spread; /* a kernel that uses it runs on several cores */
-    bool is_pinned; /* only the first core has it, so its kernels must stay on one core */
-    int64_t parts;  /* the cores that it is divided among; 0 if it is not divided */
-    int64_t bytes;  /* on each core */
-    int divided;    /* of the kernels in its live range, when it was last refused */
+    bool is_used, needs_gm;
+    bool is_spread;   /* a kernel that uses it runs on several cores */
+    bool is_pinned;   /* only the first core has it, so its kernels must stay on one core */
+    bool spills;      /* a kernel would move it to or from DRAM */
+    bool has_offsets; /* a kernel takes it from elsewhere than its start */
+    bool lasts;       /* from run to run */
+    TensorCut cut;
+    int64_t bytes; /* on each core */
+    int divided;   /* of the kernels in its live range, when it was last refused */
     Home home;
     int64_t address;
     PlanKernel *preload; /* for a constant */
 } KeptTensor;
 
 typedef VEC(KeptTensor *) KeptTensors;
-
-typedef struct {
-    Division division;
-    const Problem *part; /* NULL if the problem does not divide */
-} DividedProblem;
 
 typedef struct {
     Arena *arena, *scratch;
@@ -54,7 +59,8 @@ typedef struct {
     /* By kernel. */
     const double *runs;
     KeptTensors *live;
-    Map divided; /* by problem and count of parts */
+    Divider divider;
+    int64_t lasting_work;
     bool has_preloads;
     double saved_cycles;
 } Keeper;
@@ -63,33 +69,22 @@ static bool is_constant(const Keeper *k, const KeptTensor *kept) {
     return k->plan->tensors.items[kept->tensor].role == TENSOR_CONSTANT;
 }
 
+/* Each of several chips runs its setup again. */
+static bool may_last(const Keeper *k, const KeptTensor *kept) {
+    return k->options->is_repeated && is_constant(k, kept) && kept->is_used &&
+           parallelism_chips(&k->options->parallelism) == 1;
+}
+
 /* ---- The candidates ---- */
 
 static int64_t span_bytes(const ProgramTensor *tensor) {
     return view_span(&tensor->view) * dtype_bytes(tensor->storage);
 }
 
-/* The most equal parts that its first axis gives. */
-static int64_t count_parts(const Chip *chip, const View *view) {
-    if (view->shape.rank == 0 || view->stride[0] <= 0 ||
-        (view->block > 0 && view->blocked_axis == 0) ||
-        view_span(view) > view->shape.dim[0] * view->stride[0])
-        return 1;
-    int64_t parts = chip->core_count;
-    while (view->shape.dim[0] % parts != 0)
-        parts--;
-    return parts;
-}
-
-/* The bytes from one core's part to the next, as the tensor would lie in GM. */
-static int64_t part_step(const ProgramTensor *tensor, int64_t parts) {
-    const View *view = &tensor->view;
-    return view->shape.dim[0] / parts * view->stride[0] * dtype_bytes(tensor->storage);
-}
-
 static KeptTensor candidate(const Keeper *k, int index, const LiveRange *live) {
     const ProgramTensor *tensor = &k->plan->tensors.items[index];
-    KeptTensor kept = {index, live->first_task, live->last_task, .bytes = tensor->bytes};
+    KeptTensor kept = {index, live->first_task, live->last_task, .is_used = live->is_used,
+                       .bytes = tensor->bytes};
     kept.needs_gm =
         tensor->role == TENSOR_INPUT || tensor->role == TENSOR_OUTPUT || tensor_is_assumed(tensor);
     if (tensor->role == TENSOR_CONSTANT)
@@ -101,9 +96,9 @@ static KeptTensor candidate(const Keeper *k, int index, const LiveRange *live) {
 static void share_among_cores(const Keeper *k, KeptTensor *kept) {
     const ProgramTensor *tensor = &k->plan->tensors.items[kept->tensor];
     kept->is_pinned = !kept->is_spread;
-    kept->parts = kept->is_spread ? count_parts(k->chip, &tensor->view) : 0;
-    if (kept->parts > 1)
-        kept->bytes -= (kept->parts - 1) * part_step(tensor, kept->parts);
+    if (kept->is_spread)
+        kept->cut = cut_tensor(k->chip, tensor, kept->spills && !kept->has_offsets);
+    kept->bytes -= kept->cut.spared_bytes;
 }
 
 static bool runs_on_one_core(const Keeper *k, const PlanKernel *kernel) {
@@ -139,7 +134,11 @@ static void widen_past_decisions(const Plan *plan, KeptTensor *kept) {
     }
 }
 
+/* A constant that gains only by lasting takes room from every kernel, so it comes after all others.
+ * The largest of those is the first. */
 static double priority(const KeptTensor *kept) {
+    if (kept->traffic <= 0)
+        return -1 / (double)kept->bytes;
     return kept->traffic / (double)kept->bytes / (kept->last - kept->first + 1);
 }
 
@@ -176,6 +175,8 @@ static KeptTensors list_candidates(Keeper *k) {
                 overruns[argument->tensor] =
                     max_i64(overruns[argument->tensor], overrun_bytes(kernel, i));
             all[argument->tensor].is_spread |= is_spread;
+            all[argument->tensor].spills |= i < KEPT_ARGUMENTS && !kernel_stops_in_l2(kernel, i);
+            all[argument->tensor].has_offsets |= argument->offset != 0;
             all[argument->tensor].traffic += k->runs[at] * (double)argument->touched_bytes;
             all[argument->tensor].needs_gm |=
                 !kernel->problem || i >= KEPT_ARGUMENTS || argument->offset % BLOCK_BYTES != 0 ||
@@ -184,7 +185,7 @@ static KeptTensors list_candidates(Keeper *k) {
     }
     KeptTensors list = {0};
     for (KeptTensor *kept = all; kept < all + plan->tensors.count; kept++) {
-        if (kept->needs_gm || kept->traffic <= 0)
+        if (kept->needs_gm || (kept->traffic <= 0 && !may_last(k, kept)))
             continue;
         if (!is_constant(k, kept) && k->chip->core_count > 1)
             share_among_cores(k, kept);
@@ -226,36 +227,6 @@ static bool find_address(const Keeper *k, KeptTensor *kept) {
 
 /* ---- The kernels of a live range ---- */
 
-static const DividedProblem *divide_once(Keeper *k, const Problem *whole, int64_t parts) {
-    int64_t key[] = {whole->id, parts};
-    DividedProblem *divided = map_get_bytes(&k->divided, key, sizeof key);
-    if (divided)
-        return divided;
-    divided = arena_copy(k->arena, &(DividedProblem){{parts}}, sizeof *divided);
-    const void *part = problem_divide(k->scratch, whole, &divided->division);
-    divided->part = part ? problem_intern(k->problems, k->scratch, whole->kind, part) : NULL;
-    map_put_bytes(k->scratch, &k->divided, key, sizeof key, divided);
-    return divided;
-}
-
-/* Makes the kernel one that each core runs on its own part, if it is not yet. */
-static bool divide_kernel(Keeper *k, PlanKernel *kernel, int64_t parts) {
-    if (kernel->cold.kept.division)
-        return kernel->cold.kept.division->parts == parts;
-    const DividedProblem *divided = divide_once(k, kernel->problem, parts);
-    const Division *division = &divided->division;
-    if (!divided->part || !schedule_is_open(kernel->forced))
-        return false;
-    /* What it keeps so far is whole, so it cannot be cut. */
-    for (int i = 0; i < KEPT_ARGUMENTS; i++) {
-        if (kept_home(&kernel->cold.kept, i) != HOME_GM && division->steps[i] != 0)
-            return false;
-    }
-    kernel->cold.kept.division = division;
-    kernel->problem = divided->part;
-    return true;
-}
-
 static bool has_pinned_argument(const Keeper *k, const PlanKernel *kernel) {
     for (int i = 0; i < min_i64(kernel->task.arguments.count, KEPT_ARGUMENTS); i++) {
         if (kept_home(&kernel->cold.kept, i) != HOME_GM &&
@@ -267,7 +238,6 @@ static bool has_pinned_argument(const Keeper *k, const PlanKernel *kernel) {
 
 /* Changes a kernel to run beside this tensor too, with a new schedule and estimate. */
 static bool adapt_kernel(Keeper *k, PlanKernel *kernel, const KeptTensor *kept, Error *error) {
-    const ProgramTensor *tensor = &k->plan->tensors.items[kept->tensor];
     Kept *seen = &kernel->cold.kept;
     KernelCost before;
     if (!kept_cost(k->chip, k->costs, kernel, &before, error))
@@ -277,9 +247,7 @@ static bool adapt_kernel(Keeper *k, PlanKernel *kernel, const KeptTensor *kept, 
     for (int i = 0; i < kernel->task.arguments.count; i++) {
         if (kernel->task.arguments.items[i].tensor != kept->tensor)
             continue;
-        int64_t step = kept->parts > 1 ? part_step(tensor, kept->parts) : 0;
-        if ((kept->parts > 0 && !divide_kernel(k, kernel, kept->parts)) ||
-            (seen->division && seen->division->steps[i] != step))
+        if (!divide_kernel(&k->divider, kernel, i, &kept->cut))
             return error_set(error, ERROR_UNSUPPORTED, "it does not divide as the tensor does");
         seen->arguments[kept->home] |= 1U << i;
     }
@@ -304,7 +272,7 @@ static bool plan_preload(Keeper *k, KeptTensor *kept, Error *error) {
     PreloadProblem data = {tensor->bytes / BLOCK_BYTES * BLOCK_BYTES};
     const Problem *problem = problem_intern(k->problems, k->scratch, PROBLEM_PRELOAD, &data);
     PlanKernel *kernel = kept->preload = arena_new(k->scratch, PlanKernel);
-    *kernel = (PlanKernel){{TASK_LAUNCH}, problem, &open_schedule};
+    *kernel = (PlanKernel){{TASK_LAUNCH, .is_setup = kept->lasts}, problem, &open_schedule};
     vec_push(k->arena, &kernel->task.arguments, (Argument){kept->tensor, 0, USE_READ, data.bytes});
     vec_push(k->arena, &kernel->task.arguments, (Argument){kept->tensor, 0, USE_WRITE, data.bytes});
     kernel->cold.kept.arguments[kept->home] = kernel->warm.kept.arguments[kept->home] = 1U << 1;
@@ -331,18 +299,18 @@ static bool adapt_range(Keeper *k, KeptTensor *kept, PlanKernel *copies, double 
     }
     if (is_constant(k, kept) && !plan_preload(k, kept, error))
         return false;
-    *added += kept->preload ? (double)kept->preload->task.estimated_cycles : 0;
+    *added += kept->preload && !kept->lasts ? (double)kept->preload->task.estimated_cycles : 0;
     return true;
 }
 
 /* Whether the kernels that would have to be divided could possibly gain by it. */
 static bool may_gain_by_division(const Keeper *k, const KeptTensor *kept) {
     int64_t gain = 0;
-    for (int at = kept->first; at <= kept->last && kept->parts > 0; at++) {
+    for (int at = kept->first; at <= kept->last && kept->cut.parts > 0; at++) {
         const PlanKernel *kernel = &k->plan->kernels.items[at];
         if (task_uses(&kernel->task, kept->tensor))
             gain += kernel->task.estimated_cycles -
-                    kept_bound(k->chip, k->plan, kernel, kept->tensor, kept->parts);
+                    kept_bound(k->chip, k->plan, kernel, kept->tensor, kept->cut.parts);
     }
     return gain >= 0;
 }
@@ -358,9 +326,10 @@ static bool try_home(Keeper *k, KeptTensor *kept, PlanKernel *copies) {
         const char *reason =
             can_run ? arena_printf(k->arena, "an estimated %+.0f cycles", added) : refusal.message;
         vec_push(k->arena, k->options->log,
-                 arena_printf(k->arena, "keep: '%s': %sin %s: %s",
+                 arena_printf(k->arena, "keep: '%s': %sin %s%s: %s",
                               or_empty(k->plan->tensors.items[kept->tensor].name),
-                              pays ? "" : "not ", isa_space_name(home_space(kept->home)), reason));
+                              pays ? "" : "not ", isa_space_name(home_space(kept->home)),
+                              kept->lasts ? " from run to run" : "", reason));
     }
     for (int at = kept->first; pays && at <= kept->last; at++) {
         k->plan->kernels.items[at] = copies[at - kept->first];
@@ -380,8 +349,8 @@ static void move_home(Keeper *k, KeptTensor *kept) {
     tensor.address = kept->address;
     tensor.bytes = kept->bytes;
     tensor.recipe = NULL;
-    if (kept->parts > 1) {
-        tensor.view.shape.dim[0] /= kept->parts;
+    if (kept->cut.parts > 1) {
+        tensor.view = kept->cut.part;
         tensor.name = arena_printf(k->arena, "%s/part", or_empty(tensor.name));
     }
     if (!is_constant(k, kept)) {
@@ -425,14 +394,31 @@ static void insert_preloads(const Keeper *k) {
 
 static int count_divided(const Keeper *k, const KeptTensor *kept) {
     int count = 0;
-    for (int at = kept->first; at <= kept->last && kept->parts > 0; at++)
+    for (int at = kept->first; at <= kept->last && kept->cut.parts > 0; at++)
         count += k->plan->kernels.items[at].cold.kept.division != NULL;
     return count;
 }
 
+static bool try_lasting(Keeper *k, KeptTensor *kept, PlanKernel *copies) {
+    KeptTensor passing = *kept;
+    kept->lasts = true;
+    kept->first = 0;
+    kept->last = k->plan->kernels.count - 1;
+    kept->home = HOME_L1;
+    if (k->lasting_work < MOST_LASTING_WORK && find_address(k, kept)) {
+        k->lasting_work += k->plan->kernels.count;
+        if (try_home(k, kept, copies))
+            return true;
+    }
+    *kept = passing;
+    return false;
+}
+
 static void choose_home(Keeper *k, KeptTensor *kept, PlanKernel *copies) {
+    if (may_last(k, kept) && try_lasting(k, kept, copies))
+        return;
     Home last = is_constant(k, kept) ? HOME_L1 : HOME_UB;
-    for (kept->home = HOME_L1; kept->home <= last; kept->home++) {
+    for (kept->home = HOME_L1; kept->traffic > 0 && kept->home <= last; kept->home++) {
         if (try_home(k, kept, copies))
             return;
     }
@@ -454,6 +440,7 @@ static bool gains_enough(const Keeper *k, const PlanKernel *original) {
 static void choose_homes(const PlanRequest *request, Arena *scratch, Plan *plan) {
     Keeper k = {request->arena, scratch,           request->chip, request->options,
                 request->costs, request->problems, plan};
+    k.divider = (Divider){request->arena, scratch, request->problems};
     k.live = arena_array(scratch, KeptTensors, plan->kernels.count);
     KeptTensors candidates = list_candidates(&k);
     if (candidates.count == 0)

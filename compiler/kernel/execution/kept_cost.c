@@ -23,7 +23,7 @@ typedef struct {
     double local; /* on the paths within the core */
 } Transfers;
 
-static bool stops_in_l2(const PlanKernel *kernel, int index) {
+bool kernel_stops_in_l2(const PlanKernel *kernel, int index) {
     bool writes = kernel->task.arguments.items[index].use == USE_WRITE;
     return (writes ? kernel->cold.absorbed : kernel->cold.arguments) >> index & 1U;
 }
@@ -34,7 +34,7 @@ static double gm_cycles(const Chip *chip, const PlanKernel *kernel, int index) {
     const Division *division = kernel->cold.kept.division;
     double bytes = (double)argument->touched_bytes;
     double readers = division && division->steps[index] == 0 ? (double)division->parts : 1;
-    if (stops_in_l2(kernel, index))
+    if (kernel_stops_in_l2(kernel, index))
         return readers * bytes / (chip->l2_bandwidth / (chip->clock_mhz * 1e6));
     double rate = chip_dram_rate(chip) * (argument->use == USE_WRITE ? chip->dram_write_share : 1);
     return (chip->l2_size > 0 ? 1 : readers) * bytes / rate;
@@ -55,7 +55,7 @@ static int64_t cycles_with_kept(const Chip *chip, const PlanKernel *kernel,
     for (int i = 0; i < kernel->task.arguments.count; i++) {
         const Argument *argument = &kernel->task.arguments.items[i];
         bool writes = argument->use == USE_WRITE;
-        bool hits = stops_in_l2(kernel, i);
+        bool hits = kernel_stops_in_l2(kernel, i);
         double through_gm = gm_cycles(chip, kernel, i);
         Space home = home_space(kept_home(kept, i));
         Transfers *transfers = &directions[writes];
@@ -80,12 +80,15 @@ static int64_t cycles_with_kept(const Chip *chip, const PlanKernel *kernel,
     }
     double all = 0;
     double saved = 0;
+    double unawaited = 0;
     for (const Transfers *transfers = directions; transfers < directions + 2; transfers++) {
         all += transfers->all + transfers->latency;
-        saved += transfers->kept + (transfers->uses_gm ? 0 : transfers->latency);
+        saved += transfers->kept;
+        unawaited += transfers->uses_gm ? 0 : transfers->latency;
     }
     double load = fmin(all / work, 1);
-    work -= SAVED_SHARE * load * load * work * saved / fmax(all, work);
+    /* Nothing hides the latency of the first load or of the last store. */
+    work -= SAVED_SHARE * (load * load * saved + unawaited) * work / fmax(all, work);
     work = fmax(work, fmax(directions[0].local, directions[1].local)) + added;
     return llround((launch + work) * (kept->division ? DIVISION_MARGIN : 1));
 }
@@ -131,7 +134,7 @@ int64_t kept_bound(const Chip *chip, const Plan *plan, const PlanKernel *kernel,
     for (int i = 0; i < kernel->task.arguments.count; i++) {
         int passed = kernel->task.arguments.items[i].tensor;
         element_bytes = min_i64(element_bytes, dtype_bytes(plan_tensor(plan, passed)->storage));
-        if (passed == tensor && !stops_in_l2(kernel, i))
+        if (passed == tensor && !kernel_stops_in_l2(kernel, i))
             cycles -= gm_cycles(chip, kernel, i);
     }
     double macs_in_cycle =

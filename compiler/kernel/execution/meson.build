@@ -1,5 +1,6 @@
 sources += files(
   'dependences.c',
+  'divisions.c',
   'execution.c',
   'forecast.c',
   'homes.c',

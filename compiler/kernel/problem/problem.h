@@ -56,9 +56,17 @@ typedef struct {
     int64_t steps[DIVIDED_ARGUMENTS]; /* by argument: the bytes from one part to the next */
 } Division;
 
-/* The contents of one part, for `division->parts` parts. Fills in the steps. NULL if the problem's
- * outermost dimension does not divide so. */
-const void *problem_divide(Arena *arena, const Problem *whole, Division *division);
+enum {
+    /* A way is a dimension along which to divide, counted from the outermost that is not 1. */
+    DIVISION_WAYS = TILE_MAX_DIMS
+};
+
+/* The contents of one part, for `division->parts` parts. Fills in the steps. NULL if the problem
+ * does not divide in this way. */
+void *problem_divide(Arena *arena, const Problem *whole, int way, Division *division);
+/* Changes a part's contents so that an argument has no room for the other parts, which lie
+ * interleaved with it in GM. False if its strides do not allow that. */
+bool problem_close_gaps(ProblemKind kind, void *part, const Division *division, int argument);
 
 /* The family whose schedule keys apply to a kind. */
 Family problem_family(ProblemKind kind);

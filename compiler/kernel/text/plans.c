@@ -47,6 +47,7 @@ static const Member task_members[] = {
     MEMBER(Task, host, &as_struct, host_op_members),
     MEMBER(Task, flow, &as_struct, flow_members),
     VECTOR(Task, prefetches, &as_struct, prefetch_members),
+    MEMBER(Task, is_setup, &as_integer),
     MEMBER(Task, estimated_cycles, &as_integer),
     MEMBER(Task, schedule, &as_string),
     {0},

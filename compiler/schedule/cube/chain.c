@@ -78,6 +78,8 @@ static bool choose_first(const KernelRequest *request, const ChainProblem *probl
     Chip alone = share_of(request->chip);
     alone.l1_size = request->chip->l1_size - alone.l1_size;
     alone.l2_bandwidth /= (double)pair->second.cores;
+    if (alone.l2_size == 0)
+        alone.dram_bandwidth /= (double)pair->second.cores;
     alone.core_count = 1;
     alone.launch_ns = alone.launch_core_ns = 0;
     CubeProblem tile = problem->first;
@@ -107,6 +109,9 @@ static bool choose_first(const KernelRequest *request, const ChainProblem *probl
     if (weights > memory.l2_size)
         fetching +=
             weights * (double)(most_panels(&problem->second, &pair->second) - 1) / memory.dram_rate;
+    /* Without an L2, the tile's own estimate has paid DRAM for every load. */
+    if (alone.l2_size == 0)
+        fetching = 0;
     if (fetching > 0)
         computing += memory.dram_latency - memory.l2_latency;
     pair->estimate += (int64_t)hypot(computing, fetching);
