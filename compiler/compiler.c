@@ -110,8 +110,11 @@ static bool stays_warm(Scheduler cold, const Graph *graph, const PrimGraph *prim
     return survives;
 }
 
-Program *compile_variant(Arena *arena, const Graph *graph, const Chip *chip,
+Program *compile_variant(Arena *arena, const Graph *graph, const Chip *whole,
                          const CompileOptions *asked, Variant *variant, Error *error) {
+    Chip part = *whole;
+    part.core_count = variant->cores > 0 ? variant->cores : whole->core_count;
+    const Chip *chip = &part;
     CompileOptions varied = *asked;
     varied.disabled |= variant->dropped;
     const CompileOptions *options = &varied;
@@ -125,6 +128,8 @@ Program *compile_variant(Arena *arena, const Graph *graph, const Chip *chip,
                  optimises(options, OPT_FUSION) && optimises(options, OPT_ATTENTION));
     Arena scratch = arena_beside(arena);
     Scheduler scheduler = {arena, &scratch, chip, options, tile_compile};
+    if (options->tuned)
+        scheduler.chip_key = tuned_chip_key(arena, whole, options->target);
     CompileOptions warm = *options;
     warm.warm_roles = 1U << TENSOR_INPUT | 1U << TENSOR_CONSTANT;
     if (options->is_repeated && stays_warm(scheduler, graph, prims))

@@ -46,6 +46,8 @@ static const Key keys[] = {
     {"chain", offsetof(Schedule, chain), FAMILY_CUBE, .words = {"0", "1"}},
     {"pad_a", offsetof(Schedule, pad[0]), FAMILY_CUBE, .words = {"0", "1"}},
     {"pad_b", offsetof(Schedule, pad[1]), FAMILY_CUBE, .words = {"0", "1"}},
+    {"bypass_a", offsetof(Schedule, bypasses[0]), FAMILY_CUBE, .words = {"0", "1"}},
+    {"bypass_b", offsetof(Schedule, bypasses[1]), FAMILY_CUBE, .words = {"0", "1"}},
     {"tile", offsetof(Schedule, tile), FAMILY_VECTOR, 1, 1 << 24},
     {"strips", offsetof(Schedule, strips), FAMILY_VECTOR, .words = {"0", "1"}},
     {"bypass", offsetof(Schedule, bypass), FAMILY_VECTOR, .words = {"0", "1"}},

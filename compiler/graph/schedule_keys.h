@@ -61,10 +61,11 @@ typedef struct {
     int64_t preload;  /* each slice of K is requested before the one ahead of it is multiplied */
     int64_t stagger;  /* each block starts at another slice of K */
     int64_t unitflag;
-    int64_t pad[2]; /* the operand is first copied to a pitch of whole lines */
-    int64_t mixed;  /* a separated chip's vector cores do the epilogue in the same kernel */
-    int64_t chain;  /* the kernel computes its own left operand, which stays in L1 */
-    int64_t tile;   /* elements */
+    int64_t pad[2];      /* the operand is first copied to a pitch of whole lines */
+    int64_t bypasses[2]; /* the operand is not kept in L2 */
+    int64_t mixed;       /* a separated chip's vector cores do the epilogue in the same kernel */
+    int64_t chain;       /* the kernel computes its own left operand, which stays in L1 */
+    int64_t tile;        /* elements */
     int64_t bypass;
     int64_t strips;        /* each of 16 lanes takes a strip of the tile */
     int64_t queries, keys; /* of a tile of attention's scores */

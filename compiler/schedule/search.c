@@ -1,6 +1,7 @@
 /* Ordering candidates, and describing cube and vector kernels in words. */
 #include "compiler/schedule/search.h"
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "compiler/schedule/cube/cube.h"
 
@@ -27,6 +28,12 @@ void search_vary_keys(const KernelRequest *request, const void *problem, const S
     Schedules variations = schedule_variations(request->arena, base, &request->forced, 0);
     VEC_EACH (const Schedule, schedule, &variations)
         vec_push(request->arena, list, (Candidate){*schedule});
+    /* The time is a rough function of the cores, so their count also moves in small steps. */
+    for (int eighths = 5; eighths <= 7 && request->forced.cores == 0; eighths += 2) {
+        Schedule fewer = *base;
+        fewer.cores = ceil_div(base->cores * eighths, 8);
+        vec_push(request->arena, list, (Candidate){fewer});
+    }
 }
 
 const char *identity_text(Arena *arena, const KernelIdentity *identity) {

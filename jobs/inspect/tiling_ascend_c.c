@@ -74,6 +74,8 @@ json_t *tiling_for_ascend_c(const RecordedProduct *p) {
     tiling_note_if(gaps, s->unitflag == SWITCH_ON, "unitflag, which is part of MatmulConfig");
     tiling_note_if(gaps, s->preload == SWITCH_ON, "preload");
     tiling_note_if(gaps, s->stagger == SWITCH_ON, "stagger");
+    tiling_note_if(gaps, s->bypasses[0] == SWITCH_ON || s->bypasses[1] == SWITCH_ON,
+                   "bypass_a and bypass_b, which are SetL2CacheHint on the operand");
     json_object_set_new(tiling, "no_equivalent", gaps);
     return tiling;
 }

@@ -145,6 +145,8 @@ class Run:
     roof_share: float
     # No program is quicker: DRAM must supply the inputs, and take the results that L2 cannot hold.
     floor_cycles: float
+    # The part of that which is for the results.
+    spill_cycles: float
 
 
 @functools.cache
@@ -158,9 +160,9 @@ def simulate(run: Arguments) -> Run:
             rates = {"sustained": chip["dram.sustained"]}
             roof_share = database.execute(ROOF_SHARE, rates).fetchone()[0] or 0
             inputs, outputs = database.execute(PORT_BYTES).fetchone()
-    moved = inputs + max(outputs - chip["l2.size"], 0) / chip["dram.write_share"]
-    seconds = moved / (chip["dram.bandwidth"] * chip["dram.sustained"])
-    return Run(result["cycles"], roof_share, seconds * 1e6 * chip["core.clock_mhz"])
+    spilled = max(outputs - chip["l2.size"], 0) / chip["dram.write_share"]
+    rate = chip["dram.bandwidth"] * chip["dram.sustained"] / (1e6 * chip["core.clock_mhz"])
+    return Run(result["cycles"], roof_share, (inputs + spilled) / rate, spilled / rate)
 
 
 def ratios_of(case: Case) -> tuple[float, float]:
@@ -172,6 +174,13 @@ def ratios_of(case: Case) -> tuple[float, float]:
     allowed = case.scale * simulate(case.reference).cycles
     floor = subject.floor_cycles if case.scale > 1 else 0
     return subject.cycles / allowed, subject.cycles / max(allowed, floor)
+
+
+def ratio_with_spills(case: Case) -> float:
+    """The ratio if the small runs also had to write the results that the large one must write."""
+    subject, reference = simulate(case.subject), simulate(case.reference)
+    owed = subject.spill_cycles - case.scale * reference.spill_cycles
+    return subject.cycles / (case.scale * reference.cycles + owed)
 
 
 def check(law: Law, cases: list[Case]) -> tuple[bool, tuple[str, ...]]:
@@ -186,6 +195,9 @@ def check(law: Law, cases: list[Case]) -> tuple[bool, tuple[str, ...]]:
         if ratio > law.limit:
             print(f"{ratio:.3f}: {shlex.join(case.subject)}\n"
                   f"  against {case.scale} x {shlex.join(case.reference)}", file=sys.stderr)
+        if ratio > law.limit and case.scale > 1:
+            print(f"  {ratio_with_spills(case):.3f} if those also wrote back what L2 cannot hold",
+                  file=sys.stderr)
     nearest_roof = max(simulate(case.subject).roof_share for case in cases)
     row = (law.title, f"{law.limit:g}", str(len(cases)),
            str(sum(ratio > law.limit for ratio in ratios)), f"{max(ratios):.3f}", str(at_floor),

@@ -56,22 +56,41 @@ static void offer_slices(const CandidateList *l, const Schedule *base) {
     }
 }
 
+/* Where L2 overflows, an operand that is read only once would push results out to DRAM. */
+static void offer_bypasses(const CandidateList *l, const Schedule *base) {
+    CubeModel model = cube_model(l->request->chip, l->problem, l->request->residency);
+    if (model.bytes[CUBE_A] + model.bytes[CUBE_B] + model.result_bytes <= model.memory.l2_size ||
+        model.memory.l2_size == 0 || l->request->target != LIBRARY_ANY)
+        return;
+    CubeGeometry g = cube_geometry(l->request->chip, l->problem, base);
+    int64_t readers[] = {g.n_tiles, g.m_tiles};
+    for (int side = CUBE_A; side <= CUBE_B; side++) {
+        Schedule schedule = *base;
+        schedule.bypasses[side] = SWITCH_ON;
+        if (base->resident == RESIDENT_A + side ||
+            (readers[side] == 1 && model.matrices[side] == model.batches))
+            offer(l, &schedule);
+    }
+}
+
 static void vary(const KernelRequest *request, const void *problem, const Schedule *base,
                  Candidates *list) {
     const CandidateList *l = &(CandidateList){request, problem, list};
     offer_buffers(l, base);
     offer_slices(l, base);
+    offer_bypasses(l, base);
     Schedule orders[] = {*base, *base, *base};
     orders[0].order = orders[1].order = ORDER_MN + ORDER_NM - base->order;
     orders[1].swizzle = orders[2].swizzle = base->swizzle > 1 ? 1 : 3;
     for (int i = 0; i < COUNT_OF(orders) && cube_has_choice_of_order(problem, base); i++)
         offer(l, &orders[i]);
 
-    Schedule others[] = {*base, *base, *base};
+    Schedule others[] = {*base, *base, *base, *base};
     if (base->cores > 1 && base->l1[TILE_K] < l->problem->k)
         others[0].stagger = SWITCH_ON + SWITCH_OFF - base->stagger;
     others[1].cores = request->chip->core_count;
     others[2].preload = SWITCH_OFF;
+    others[3].cores = ceil_div(base->cores, 2);
     for (int i = 0; i < COUNT_OF(others); i++)
         offer(l, &others[i]);
 }

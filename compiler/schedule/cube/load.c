@@ -115,7 +115,8 @@ static void load_matrix(const CubeKernel *c, int side, Span k, TileBuffer *buffe
     from.column = columns.start;
     TileOp load = {
         TILE_COPY_MATRIX, {buffer}, {from}, .rows = rows.count, .columns = columns.count};
-    if (side == CUBE_A || !c->problem->grouping.bypasses_l2) {
+    load.bypasses_l2 = c->schedule.bypasses[side] == SWITCH_ON;
+    if (side == CUBE_A || load.bypasses_l2 || !c->problem->grouping.bypasses_l2) {
         tile_add(c->k, &load);
         return;
     }
@@ -190,7 +191,8 @@ static void load_image(const CubeKernel *c, const Panel *panel) {
                                 ix_times(panel->columns.count, BLOCK_BYTES),
                                 {{panel->rows.count, row_pitch},
                                  {ix_over(panel->k.count, unit), group_pitch}},
-                                .packs = true});
+                                .packs = true,
+                                .bypasses_l2 = c->schedule.bypasses[CUBE_A] == SWITCH_ON});
 }
 
 Panel cube_panel(const CubeKernel *c, int side, Span k, TileBuffer *buffer) {

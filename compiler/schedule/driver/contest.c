@@ -69,6 +69,8 @@ static int distance_between(const Schedule *a, const Schedule *b) {
                                   .resident = 2,
                                   .splitk = 2,
                                   .stagger = 2,
+                                  .bypasses = {9, 9},
+                                  .bypass = 9,
                                   .tile = 4,
                                   .queries = 4,
                                   .keys = 4,
@@ -91,11 +93,10 @@ static void learn(Finalist *finalist, const Outcome *outcome) {
     finalist->weight += weight;
 }
 
-/* Whether the keys are split and whether L2 is bypassed have shaped the rest of the plan. */
+/* Whether the keys are split has shaped the rest of the plan. */
 static void add_finalists(Search *s, const Candidates *list, const Candidate *leader) {
     VEC_EACH (const Candidate, candidate, list) {
         if (candidate->schedule.splits != leader->schedule.splits ||
-            candidate->schedule.bypass != leader->schedule.bypass ||
             candidate->estimate / 2 > leader->estimate)
             continue;
         Finalist finalist = {*candidate, FAR_APART};
@@ -205,7 +206,7 @@ static double try_candidate(Search *s, const Candidate *candidate) {
 /* A kernel near its roofline has little to gain. */
 static double budget_at(const Contest *contest, double cycles, double least_gap) {
     double gap = greater(1 - contest->roofline / cycles, least_gap);
-    return lesser(contest->budget * gap * gap, MOST_EFFORT);
+    return lesser(greater(contest->budget * gap * gap, contest->least_budget), MOST_EFFORT);
 }
 
 /* Shortens the problem if that is needed and possible. Returns about the effort of one trial. */

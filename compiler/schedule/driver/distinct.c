@@ -169,7 +169,7 @@ Candidates distinct_candidates(Arena *arena, const KernelSetting *setting, bool 
     Candidates list = {0};
     if (search->list)
         search->list(&request, kernel->problem->data, &list);
-    else
+    if (!search->list_grid)
         list_variations(arena, setting, exhaustive ? MOST_VARIATIONS : 3 * most, &list);
     candidates_sort(&list);
     drop_repeats(arena, &list);

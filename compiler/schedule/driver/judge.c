@@ -13,6 +13,9 @@
 static const double BUDGET = 5e6;
 /* Estimates err most where the cores contend for DRAM, so such a kernel gets this much more. */
 static const double DRAM_BUDGET = 4e7;
+/* In a brief plan every kernel gets at least this much. The estimates of short kernels err by whole
+ * latencies, too few of them to average out, and their trials are cheap. */
+static const double BRIEF_BUDGET = 6e5;
 /* For one kernel of a close call between alternatives, and for all of them together. */
 static const double RIVAL_BUDGET = 1e6;
 static const double CLOSE_CALL_BUDGET = 3e6;
@@ -22,6 +25,12 @@ enum {
     MOST_SMALL_TASKS = 1024,
     MOST_SMALL_CORE_CYCLES = 16000000,
     MOST_SMALL_INSTRUCTIONS = 1000000,
+};
+
+/* The limits of a brief plan. */
+enum {
+    MOST_BRIEF_KERNELS = 12,
+    MOST_BRIEF_CORE_CYCLES = 2000000,
 };
 
 /* No schedule is quicker than the cube at its peak, or than DRAM on what L2 does not hold. */
@@ -59,6 +68,11 @@ static double budget_of(const Chip *chip, const PlanKernel *kernel, double share
     return weight * weight * weight * (BUDGET + DRAM_BUDGET * dram_share(chip, kernel));
 }
 
+static bool is_brief(const Chip *chip, const Plan *plan, double cycles) {
+    return plan->kernels.count <= MOST_BRIEF_KERNELS &&
+           cycles * (double)chip->core_count <= MOST_BRIEF_CORE_CYCLES;
+}
+
 static CostQuery query_of(const PlanKernel *kernel) {
     return (CostQuery){kernel->problem, kernel->forced, kernel->cold, .is_final = true};
 }
@@ -73,7 +87,7 @@ typedef struct {
 typedef VEC(Entry) Entries;
 
 static void enter_kernel(Scheduler *scheduler, const Plan *plan, const PlanKernel *kernel,
-                         double share, Entries *entries) {
+                         double cycles, double total, Entries *entries) {
     CostQuery query = query_of(kernel);
     ScheduledKernel *scheduled = scheduler_find(scheduler, &query, &(Error){0});
     if (!scheduled || scheduled->is_settled || kernel->task.reads_counts)
@@ -84,8 +98,9 @@ static void enter_kernel(Scheduler *scheduler, const Plan *plan, const PlanKerne
                        kernel,
                        scheduler_request(scheduler, &query),
                        &scheduled->built,
-                       budget_of(scheduler->chip, kernel, share),
-                       roofline_cycles(scheduler, plan, kernel)};
+                       budget_of(scheduler->chip, kernel, cycles / total),
+                       roofline_cycles(scheduler, plan, kernel),
+                       is_brief(scheduler->chip, plan, total) ? BRIEF_BUDGET : 0};
     if (contest_has_budget(&contest))
         vec_push(scheduler->scratch, entries, (Entry){scheduled, contest});
 }
@@ -127,6 +142,7 @@ static void update_task(Scheduler *scheduler, Plan *plan, PlanKernel *kernel) {
         return;
     task->schedule = cost.schedule_text;
     task->estimated_cycles = cost.cycles;
+    kernel->bypasses_l2 = cost.schedule->bypass == SWITCH_ON;
     if (cost.scratch_bytes == 0)
         return;
     Argument *argument = &task->arguments.items[task->arguments.count - 1];
@@ -185,9 +201,9 @@ void judge_plan(Scheduler *scheduler, Plan *plan) {
         if (!kernel->problem)
             continue;
         const Instances *instances = &by_problem[kernel->problem->id];
-        enter_kernel(scheduler, plan, instances->quickest, instances->cycles / total, &entries);
+        enter_kernel(scheduler, plan, instances->quickest, instances->cycles, total, &entries);
         /* It is another kernel if its forced schedule differs. */
-        enter_kernel(scheduler, plan, kernel, instances->cycles / total, &entries);
+        enter_kernel(scheduler, plan, kernel, instances->cycles, total, &entries);
     }
     run_in_parallel(scheduler->options, scheduler->scratch, entries.count, hold_contest,
                     entries.items);

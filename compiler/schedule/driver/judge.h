@@ -33,8 +33,9 @@ typedef struct {
     const PlanKernel *kernel;
     KernelRequest request;
     const BuiltKernel *planned; /* the choice by estimate */
-    double budget;   /* instructions to simulate, if the kernel is far from its roofline */
-    double roofline; /* cycles that no schedule beats */
+    double budget;       /* instructions to simulate, if the kernel is far from its roofline */
+    double roofline;     /* cycles that no schedule beats */
+    double least_budget; /* however near it is */
 } Contest;
 
 /* Whether contest_winner could afford any trial. */

@@ -40,8 +40,6 @@ KernelRequest scheduler_request(const Scheduler *s, const CostQuery *query) {
 /* A tuned schedule gives way to what the user forces, and is ignored if it does not fit. */
 static bool build_tuned(Scheduler *s, const Problem *problem, KernelRequest request,
                         ScheduledKernel *kernel) {
-    if (!s->chip_key)
-        s->chip_key = tuned_chip_key(s->arena, s->chip, s->options->target);
     const Schedule *tuned =
         tuned_find(s->scratch, s->options->tuned, s->chip_key, &kernel->identity);
     Error ignored;
@@ -208,6 +206,7 @@ static bool estimate(void *user, const CostQuery *query, KernelCost *cost, Error
 static void *fork_scheduler(const void *user, Arena *arena, Arena *scratch) {
     const Scheduler *base = user;
     Scheduler fork = {arena, scratch, base->chip, base->options, base->back_end, base};
+    fork.chip_key = base->chip_key;
     return arena_copy(arena, &fork, sizeof fork);
 }
 

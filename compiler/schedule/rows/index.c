@@ -122,6 +122,19 @@ static TileCopy loop_row_copies(TileKernel *k, const IndexProblem *problem, cons
                       {{span[0].count, problem->table_stride[0], tile->size[1] * tile->size[2]}}};
 }
 
+/* Whether DRAM has less to do if the table's rows are not kept in L2. They then push none of the
+ * list out, but a row that is named twice is fetched twice. The indices are taken to be random. */
+static bool gains_by_bypass(const Chip *chip, const IndexProblem *problem) {
+    Memory memory = family_memory(chip);
+    double rows = (double)(problem->outer * problem->count);
+    double list = rows * (double)problem->row_bytes;
+    double draws = (double)problem->count / (double)problem->table_rows;
+    double distinct = list / (1 + draws / 2 + draws * draws / 12);
+    double ragged = problem->row_bytes % chip->l2_sector != 0 ? (double)chip->l2_sector : 0;
+    return list + rows * ragged + memory_written_back(&memory, (Residency){0}, 0, list) <
+           distinct + memory_written_back(&memory, (Residency){0}, distinct, list);
+}
+
 /* Copies the rows of a table that the indices name to a list. */
 static bool gather_build(const KernelRequest *request, const void *subject, BuiltKernel *built,
                          Error *error) {
@@ -133,6 +146,7 @@ static bool gather_build(const KernelRequest *request, const void *subject, Buil
     TileBuffer *buffer = tile_buffer(k, "rows", SPACE_UB, DTYPE_U8,
                                      TILE_BOX(tile.size[0], tile.size[1], tile.size[2]), DEPTH);
     TileCopy copy = loop_row_copies(k, problem, &tile, buffer, ARGUMENT_SOURCE);
+    copy.bypasses_l2 = request->forced.bypass != SWITCH_OFF && gains_by_bypass(k->chip, problem);
     tile_load(k, &copy);
     tile_end(k);
     copy = list_copy(k, problem, &tile, buffer, ARGUMENT_DESTINATION);

@@ -175,4 +175,4 @@ static bool scan_build(const KernelRequest *request, const void *subject, BuiltK
     return rows_finish(request, k, rows_estimate(chip, k->block_dim, cycles, bytes), built, error);
 }
 
-const FamilySearch scan_search = {scan_build};
+const FamilySearch scan_search = {scan_build, .vary = search_vary_keys};

@@ -302,4 +302,4 @@ static bool sort_build(const KernelRequest *request, const void *subject, BuiltK
     return rows_finish(request, k, rows_estimate(chip, k->block_dim, cycles, bytes), built, error);
 }
 
-const FamilySearch sort_search = {sort_build};
+const FamilySearch sort_search = {sort_build, .vary = search_vary_keys};

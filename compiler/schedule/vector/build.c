@@ -79,12 +79,15 @@ static bool refuse_tiles(const Schedule *forced, Error *error) {
                      "the chip stores only whole blocks, and a tile this small has less in a run");
 }
 
+int64_t vector_most_elements(const Chip *chip, const VectorProblem *problem, int64_t buffers) {
+    double guess = (double)chip->ub_size / vector_bytes_per_element(problem, buffers);
+    return min_i64((int64_t)guess, MOST_TILE_ELEMENTS);
+}
+
 static bool build_with_buffers(const KernelRequest *request, const VectorProblem *problem,
                                const Schedule *forced, BuiltKernel *built, bool *has_short_rows,
                                Error *error) {
-    double guess =
-        (double)request->chip->ub_size / vector_bytes_per_element(problem, forced->buffers);
-    int64_t most = min_i64((int64_t)guess, MOST_TILE_ELEMENTS);
+    int64_t most = vector_most_elements(request->chip, problem, forced->buffers);
     for (int64_t tried = INT64_MAX;;) {
         VectorTiling tiling = vector_choose(request, problem, forced, most);
         int64_t elements = tiling.elements;
@@ -170,29 +173,5 @@ static bool vector_build(const KernelRequest *request, const void *problem, Buil
     return true;
 }
 
-/* Other sizes of tile, each with its best cores by estimate, alone or with the other count of
- * buffers; and other counts of cores. */
-static void vary(const KernelRequest *request, const void *problem, const Schedule *base,
-                 Candidates *list) {
-    static const double factors[] = {0.25, 0.5, 0.75, 1.5, 2};
-    int64_t units = chip_vector_units(request->chip);
-    for (int i = 0; i < COUNT_OF(factors); i++) {
-        Schedule varied[] = {*base, *base, *base};
-        varied[0].tile = round_up((int64_t)((double)base->tile * factors[i]), REPEAT_BYTES);
-        varied[0].cores = request->forced.cores;
-        varied[1].cores = min_i64((int64_t)round_above((double)base->cores * factors[i]), units);
-        varied[2] = varied[0];
-        varied[2].buffers = factors[i] > 1 ? 1 : 2;
-        for (int j = 0; j < COUNT_OF(varied) - (varied[2].buffers == base->buffers); j++) {
-            if (!schedule_merge(&varied[j], &request->forced))
-                continue;
-            VectorTiling tiling = vector_choose(request, problem, &varied[j], 0);
-            if (tiling.elements > 0)
-                vec_push(request->arena, list,
-                         (Candidate){tiling.schedule, tiling.estimated_cycles});
-        }
-    }
-}
-
-const FamilySearch vector_search = {vector_build, vector_identify, .estimate = estimate,
-                                    .vary = vary};
+const FamilySearch vector_search = {vector_build, vector_identify, vector_list,
+                                    .estimate = estimate, .vary = vector_vary};

@@ -336,6 +336,11 @@ static int64_t elements_of(const VectorProblem *problem, const VectorTiling *til
                                        : vector_elements(&problem->domain, NULL, tiling->size);
 }
 
+bool vector_crowds_l2(const KernelRequest *request, const VectorProblem *problem) {
+    return request->residency.is_streamed ||
+           !residency_outlasts(request->chip, vector_total_bytes(problem));
+}
+
 static void try_shape(Chooser *c, VectorTiling tiling, int64_t budget) {
     const VectorProblem *problem = c->problem;
     int strip_dim = tiling.strip_dim;
@@ -358,8 +363,7 @@ static void try_shape(Chooser *c, VectorTiling tiling, int64_t budget) {
         tiling.schedule.strips = SWITCH_ON;
     /* Later sweeps should find the row in L2. */
     bool is_read_once = sweeps == 1 || !tiling.streams;
-    bool crowds_l2 = c->request->residency.is_streamed ||
-                     !residency_outlasts(c->request->chip, vector_total_bytes(problem));
+    bool crowds_l2 = vector_crowds_l2(c->request, problem);
     if (c->forced->bypass == 0)
         tiling.schedule.bypass = is_read_once && crowds_l2 ? SWITCH_ON : SWITCH_OFF;
     if (is_legal)

@@ -4,6 +4,7 @@ sources += files(
   'estimate.c',
   'fallback_work.c',
   'footprint.c',
+  'list.c',
   'problem.c',
   'sweeps.c',
   'ub_evaluate.c',

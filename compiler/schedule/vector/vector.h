@@ -39,6 +39,14 @@ typedef struct {
  * elements if the chip can store no tile. */
 VectorTiling vector_choose(const KernelRequest *request, const VectorProblem *problem,
                            const Schedule *forced, int64_t most_elements);
+/* About the largest tile that fits UB. */
+int64_t vector_most_elements(const Chip *chip, const VectorProblem *problem, int64_t buffers);
+/* Whether the kernel's inputs would push lines of more use out of L2. */
+bool vector_crowds_l2(const KernelRequest *request, const VectorProblem *problem);
+/* The `list` and the `vary` of the family's search. */
+void vector_list(const KernelRequest *request, const void *problem, Candidates *list);
+void vector_vary(const KernelRequest *request, const void *problem, const Schedule *base,
+                 Candidates *list);
 int64_t vector_tile_elements(const VectorProblem *problem, const int64_t *size);
 /* The number of tiles, where all the chunks of a reduction count as one. */
 int64_t vector_tile_count(const Domain *domain, const int64_t *size);

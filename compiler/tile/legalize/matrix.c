@@ -19,6 +19,7 @@ static const char *load_as_nz(TileKernel *k, const TileOp *op) {
     insn.operand[ND2NZ_ROW_STRIDE] = 1;
     insn.operand[ND2NZ_BYPASS] = op->bypasses_l2;
     insn.operand[ND2NZ_GROUP_STRIDE] = op->dst.pitch;
+    insn.operand[ND2NZ_BYPASS] = op->bypasses_l2;
 
     Span rows = tile_loop_tiles(k, op->rows, most_rows);
     legalize_insn(
@@ -158,6 +159,8 @@ const char *legalize_copy_matrix(TileKernel *k, const TileOp *op) {
     if ((op->src[0].layout == LAYOUT_ZZ && (!op->transposes || dtype_bytes(op->type) != 4)) ||
         (op->dst.layout == LAYOUT_ZZ && from != SPACE_GM))
         return "zz is only for a 32-bit matrix that comes from GM and is transposed into L0";
+    if (op->bypasses_l2 && from != SPACE_GM)
+        return "only a load from GM can bypass L2";
     if (from == SPACE_L0C)
         return to == SPACE_UB && !route_crosses_cores(k->chip) ? drain(k, op, width)
                                                                : fixpipe(k, op, width);

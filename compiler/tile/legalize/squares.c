@@ -19,6 +19,7 @@ static const Index *address_in_zz(const TileView *view, DType type) {
 static void load_bands(TileKernel *k, const TileOp *op, const Index *first, const Index *count,
                        const Index *rows) {
     Insn insn = isa_make(OP_COPY_GM_TO_CBUF_ND2NZ, op->type, DTYPE_NONE);
+    insn.operand[ND2NZ_BYPASS] = op->bypasses_l2;
     int64_t src_band = FRACTAL_ROWS * op->src[0].pitch;
     int64_t dst_band = FRACTAL_ROWS * op->dst.pitch;
     bool strides_fit =
