@@ -40,6 +40,7 @@ typedef struct {
     int64_t cycles; /* 0 if the program was not simulated */
     bool keeps;     /* any tensor in a scratchpad */
     int tasks;
+    int64_t widest; /* the most blocks of a launch */
 } Trial;
 
 typedef struct {

@@ -28,11 +28,20 @@ void search_vary_keys(const KernelRequest *request, const void *problem, const S
     Schedules variations = schedule_variations(request->arena, base, &request->forced, 0);
     VEC_EACH (const Schedule, schedule, &variations)
         vec_push(request->arena, list, (Candidate){*schedule});
-    /* The time is a rough function of the cores, so their count also moves in small steps. */
-    for (int eighths = 5; eighths <= 7 && request->forced.cores == 0; eighths += 2) {
-        Schedule fewer = *base;
-        fewer.cores = ceil_div(base->cores * eighths, 8);
-        vec_push(request->arena, list, (Candidate){fewer});
+    int64_t cores[CORE_NEIGHBOURS];
+    search_nearby_cores(base->cores, chip_vector_units(request->chip), cores);
+    for (int i = 0; i < CORE_NEIGHBOURS && request->forced.cores == 0; i++) {
+        Schedule varied = *base;
+        varied.cores = cores[i];
+        vec_push(request->arena, list, (Candidate){varied});
+    }
+}
+
+void search_nearby_cores(int64_t cores, int64_t most, int64_t nearby[static CORE_NEIGHBOURS]) {
+    for (int i = 0; i < CORE_NEIGHBOURS; i += 2) {
+        int64_t rounds = i / 2 + 1;
+        nearby[i] = ceil_div(cores * rounds, rounds + 1);
+        nearby[i + 1] = min_i64(ceil_div(cores * (rounds + 1), rounds), most);
     }
 }
 

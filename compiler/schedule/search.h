@@ -57,6 +57,13 @@ extern const FamilySearch gather_elements_search, scatter_elements_search, sort_
 void search_vary_keys(const KernelRequest *request, const void *problem, const Schedule *base,
                       Candidates *list);
 
+enum {
+    CORE_NEIGHBOURS = 8
+};
+
+/* The counts of cores that would take one round more or fewer, if `cores` take from 1 to 5. */
+void search_nearby_cores(int64_t cores, int64_t most, int64_t nearby[static CORE_NEIGHBOURS]);
+
 /* Sorts by rising estimate, in an order that is the same on every host. */
 void candidates_sort(Candidates *list);
 

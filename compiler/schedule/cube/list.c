@@ -85,14 +85,40 @@ static void vary(const KernelRequest *request, const void *problem, const Schedu
     for (int i = 0; i < COUNT_OF(orders) && cube_has_choice_of_order(problem, base); i++)
         offer(l, &orders[i]);
 
-    Schedule others[] = {*base, *base, *base, *base};
+    Schedule others[] = {*base, *base, *base};
     if (base->cores > 1 && base->l1[TILE_K] < l->problem->k)
         others[0].stagger = SWITCH_ON + SWITCH_OFF - base->stagger;
     others[1].cores = request->chip->core_count;
     others[2].preload = SWITCH_OFF;
-    others[3].cores = ceil_div(base->cores, 2);
     for (int i = 0; i < COUNT_OF(others); i++)
         offer(l, &others[i]);
+}
+
+/* The judge's leader also gets other counts of cores, and tiles that are one fractal wider or
+ * narrower. */
+static void vary_leader(const KernelRequest *request, const void *problem, const Schedule *base,
+                        Candidates *list) {
+    vary(request, problem, base, list);
+    const CandidateList *l = &(CandidateList){request, problem, list};
+    int64_t cores[CORE_NEIGHBOURS];
+    search_nearby_cores(base->cores, request->chip->core_count, cores);
+    for (int i = 0; i < CORE_NEIGHBOURS; i++) {
+        Schedule varied = *base;
+        varied.cores = cores[i];
+        if (varied.cores != base->cores)
+            offer(l, &varied);
+    }
+    for (int side = TILE_M; side <= TILE_N; side++) {
+        int64_t unit = side == TILE_N ? cube_n_unit(problem) : FRACTAL_ROWS;
+        for (int64_t step = -unit; step <= unit; step += 2 * unit) {
+            Schedule varied = *base;
+            varied.l1[side] += step;
+            varied.l0[side] = 0;
+            varied.cores = 0;
+            if (varied.l1[side] > 0 && varied.l1[side] - unit < cube_extent(problem, side))
+                offer(l, &varied);
+        }
+    }
 }
 
 static void list_own(const KernelRequest *request, const void *problem, Candidates *list) {
@@ -153,4 +179,4 @@ static int64_t estimate(const KernelRequest *request, const void *problem) {
 }
 
 const FamilySearch cube_search = {cube_build, cube_identify, list_own,    list_grid,
-                                  estimate,   vary,          cube_shorten};
+                                  estimate,   vary_leader,   cube_shorten};

@@ -225,6 +225,12 @@ static double prepare_trials(Search *s, const Candidate *leader) {
     return BUILD_EFFORT + instructions;
 }
 
+/* Trials beyond the usual number come out of the least budget alone. */
+static bool can_afford_more(const Search *s, int trials) {
+    double budget = trials < MOST_TRIALS ? s->budget : s->contest->least_budget;
+    return s->spent + s->spent / trials < budget;
+}
+
 /* `least` is the leader's cycles. Returns those of the last leader. */
 static double search(Search *s, Candidate *leader, double least) {
     Candidates listed = {0};
@@ -232,8 +238,7 @@ static double search(Search *s, Candidate *leader, double least) {
         s->family->list(&s->request, s->problem, &listed);
     add_finalists(s, &listed, leader);
     add_neighbours(s, leader);
-    for (int trials = 1; trials < MOST_TRIALS && s->spent + s->spent / trials < s->budget;
-         trials++) {
+    for (int trials = 1; can_afford_more(s, trials); trials++) {
         Finalist *next = most_promising(s, least);
         if (!next)
             break;

@@ -8,14 +8,17 @@
 
 #include "isa/cost.h"
 
+#include <math.h>
+
 /* For a kernel that takes at least a third of the run, is far from its roofline and uses no DRAM.
  */
 static const double BUDGET = 5e6;
 /* Estimates err most where the cores contend for DRAM, so such a kernel gets this much more. */
 static const double DRAM_BUDGET = 4e7;
-/* In a brief plan every kernel gets at least this much. The estimates of short kernels err by whole
- * latencies, too few of them to average out, and their trials are cheap. */
-static const double BRIEF_BUDGET = 6e5;
+/* A kernel of a brief plan gets at least this much, times the square root of its share. The
+ * estimates of short kernels err by whole latencies, too few of them to average out, and their
+ * trials are cheap. */
+static const double BRIEF_BUDGET = 2e6;
 /* For one kernel of a close call between alternatives, and for all of them together. */
 static const double RIVAL_BUDGET = 1e6;
 static const double CLOSE_CALL_BUDGET = 3e6;
@@ -100,7 +103,8 @@ static void enter_kernel(Scheduler *scheduler, const Plan *plan, const PlanKerne
                        &scheduled->built,
                        budget_of(scheduler->chip, kernel, cycles / total),
                        roofline_cycles(scheduler, plan, kernel),
-                       is_brief(scheduler->chip, plan, total) ? BRIEF_BUDGET : 0};
+                       is_brief(scheduler->chip, plan, total) ? BRIEF_BUDGET * sqrt(cycles / total)
+                                                              : 0};
     if (contest_has_budget(&contest))
         vec_push(scheduler->scratch, entries, (Entry){scheduled, contest});
 }

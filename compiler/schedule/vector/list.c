@@ -22,6 +22,12 @@ static void offer(const KernelRequest *request, const VectorTiling *tiling, Cand
         vec_push(request->arena, list, (Candidate){tiling->schedule, tiling->estimated_cycles});
 }
 
+static void offer_completed(const KernelRequest *request, const VectorProblem *problem,
+                            Schedule schedule, Candidates *list) {
+    VectorTiling tiling = completed(request, problem, schedule);
+    offer(request, &tiling, list);
+}
+
 /* Many limits on the tile lead to the same shape, which is listed only for the first of them. */
 static void offer_if_new(const KernelRequest *request, const VectorTiling *tiling,
                          VectorTiling *last, Candidates *list) {
@@ -61,28 +67,31 @@ void vector_list(const KernelRequest *request, const void *problem, Candidates *
 void vector_vary(const KernelRequest *request, const void *problem, const Schedule *base,
                  Candidates *list) {
     static const double factors[] = {0.25, 0.5, 0.75, 1.5, 2};
-    int64_t units = chip_vector_units(request->chip);
     for (int i = 0; i < COUNT_OF(factors); i++) {
-        Schedule varied[] = {*base, *base, *base};
-        varied[0].tile = round_up((int64_t)((double)base->tile * factors[i]), REPEAT_BYTES);
-        varied[0].cores = request->forced.cores;
-        varied[1].cores = min_i64((int64_t)round_above((double)base->cores * factors[i]), units);
-        varied[2] = varied[0];
-        varied[2].buffers = factors[i] > 1 ? 1 : 2;
-        for (int j = 0; j < COUNT_OF(varied) - (varied[2].buffers == base->buffers); j++) {
-            VectorTiling other = completed(request, problem, varied[j]);
-            offer(request, &other, list);
-        }
+        Schedule varied = *base;
+        varied.tile = round_up((int64_t)((double)base->tile * factors[i]), REPEAT_BYTES);
+        varied.cores = 0;
+        offer_completed(request, problem, varied, list);
+        varied.buffers = factors[i] > 1 ? 1 : 2;
+        if (varied.buffers != base->buffers)
+            offer_completed(request, problem, varied, list);
+    }
+    int64_t cores[CORE_NEIGHBOURS];
+    search_nearby_cores(base->cores, chip_vector_units(request->chip), cores);
+    for (int i = 0; i < CORE_NEIGHBOURS; i++) {
+        Schedule varied = *base;
+        varied.cores = cores[i];
+        if (varied.cores != base->cores)
+            offer_completed(request, problem, varied, list);
     }
     Schedule deeper = *base;
     deeper.buffers = TILE_MAX_DEPTH - 1;
-    VectorTiling tiling = completed(request, problem, deeper);
-    offer(request, &tiling, list);
+    offer_completed(request, problem, deeper, list);
     if (request->chip->l2_size == 0 || !vector_crowds_l2(request, problem))
         return;
     Schedule flipped = *base;
     flipped.bypass = SWITCH_ON + SWITCH_OFF - base->bypass;
-    tiling = completed(request, problem, flipped);
+    VectorTiling tiling = completed(request, problem, flipped);
     /* The estimate does not see the lines that several bursts fetch, so only a trial can tell. */
     tiling.estimated_cycles = 0;
     offer(request, &tiling, list);
