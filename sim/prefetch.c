@@ -14,6 +14,9 @@ void prefetch_queue(Device *device, const TaskInstance *instance) {
     Prefetcher *engine = &device->prefetcher;
     if (device->chip.l2_prefetch_bandwidth == 0 || device->chip.l2_size == 0)
         return;
+    const TaskInstance *last = instance_of(device, engine->ticket);
+    if (task_is_on_links(instance->task) && last && last->task->kind == TASK_LAUNCH && !last->ended)
+        return;
     if (engine->next == engine->ranges.count)
         engine->next = engine->ranges.count = 0;
     VEC_EACH (const Prefetch, range, &instance->task->prefetches) {
@@ -61,7 +64,8 @@ static Traffic next_misses(Device *device, const TaskInstance *instance) {
     return traffic;
 }
 
-/* Its traffic counts for the task that started last. It rests while that task is not running. */
+/* Its traffic counts for the task that started last, but not for a task on the links that started
+ * beside a kernel. It rests while that task is not running. */
 void prefetch_continue(Device *device) {
     Prefetcher *engine = &device->prefetcher;
     const Chip *chip = &device->chip;

@@ -44,10 +44,16 @@ static void print_kernel(const json_t *plan, const json_t *kernel, size_t number
 
 void print_plan(const Invocation *invocation, const json_t *plan) {
     (void)invocation;
-    show(plan, "{workload} on {chip}\n\n");
+    print_workload_and_chips(plan);
+    puts("\n");
     puts("   #      Time     MACs   Cores         UB         L1       DRAM  Kernel");
-    FOR_EACH (kernel, member(plan, "kernels"))
+    double stage = 0;
+    FOR_EACH (kernel, member(plan, "kernels")) {
+        if (member_number(kernel, "stage") != stage)
+            show(kernel, "\nStage {stage:.0f}\n");
+        stage = member_number(kernel, "stage");
         print_kernel(plan, kernel, kernel_index + 1);
+    }
 
     show(plan, "\n  Estimated time     {estimated_time_us:time}, {estimated_cycles:count} cycles, "
                "on {streams:.0f} stream{streams:plural}\n"

@@ -73,6 +73,8 @@ double percent_change(double before, double after);
 size_t index_of_largest(const json_t *list, double (*measure)(const json_t *item));
 /* Ends a line with "NAME (Conv, Relu)". */
 void print_kernel_name(const json_t *kernel);
+/* Prints no newline. */
+void print_workload_and_chips(const json_t *document);
 
 /* A table whose columns are as wide as their widest cells. It starts zeroed. */
 typedef struct {

@@ -25,9 +25,7 @@ static void print_splits(const json_t *request) {
 void print_request(const Invocation *invocation, const json_t *request) {
     (void)invocation;
     print_splits(request);
-    show(request, "{workload} on {chip}");
-    if (member_number(request, "chips") > 1)
-        show(request, " x {chips:.0f}, as {parallel}");
+    print_workload_and_chips(request);
     show(request, ": {parameters:scaled} parameters, in {precision}\n"
                   "A batch of {batch:count}, each with a prompt of {prompt:count} and "
                   "{generate:count} token{generate:plural} to generate\n\n");

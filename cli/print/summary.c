@@ -6,10 +6,14 @@ enum {
     COSTLIEST_ROWS = 10
 };
 
+void print_workload_and_chips(const json_t *document) {
+    show(document, "{workload} on {chip}");
+    if (member_number(document, "chips") > 1)
+        show(document, " x {chips:.0f}, as {parallel}");
+}
+
 static void print_totals(const json_t *run) {
-    show(run, "{workload} on {chip}");
-    if (member_number(run, "chips") > 1)
-        show(run, " x {chips:.0f}, as {parallel}");
+    print_workload_and_chips(run);
     if (member_number(run, "run") > 0)
         show(run, ", run {run:.0f}");
     show(run, "\n\n  Time     {time_us:time}, {cycles:count} cycles at %g MHz\n",
@@ -148,7 +152,7 @@ static void print_roles(const json_t *run, Group *groups, bool lists_all) {
     for (size_t i = 0; i < count && (lists_all || i < COSTLIEST_ROWS); i++) {
         show(kernel_at(run, groups[i].first), "%9zu  %9s  %5.1f%%  {role}\n", groups[i].count,
              figure(groups[i].cycles / member_number(run, "clock_mhz"), "time").text,
-             100 * groups[i].cycles / member_number(run, "cycles"));
+             100 * groups[i].cycles / all_cycles(run));
     }
     if (count > COSTLIEST_ROWS && !lists_all)
         printf("  and %zu more, which --all lists\n", count - COSTLIEST_ROWS);

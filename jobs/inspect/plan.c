@@ -27,6 +27,7 @@ static json_t *describe_task(const Program *program, const Task *task, double ru
         FIELD("ops", task->ops),
         FIELD("nodes", task->nodes),
         FIELD("engine", task_engine(task)),
+        FIELD("stage", task->stage),
         FIELD("stream", task->stream),
         FIELD("waits", waits),
         FIELD("runs", runs),

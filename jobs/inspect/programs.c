@@ -10,6 +10,8 @@ void workload_describe(VinciContext *context, const Workload *workload) {
     context->document = JSON_OBJECT({
         FIELD("workload", workload->name),
         FIELD("chip", program->chip.name),
+        FIELD("chips", parallelism_chips(&program->parallelism)),
+        FIELD("parallel", parallelism_text(&context->arena, &program->parallelism)),
         FIELD("macs", program->origin.macs),
         FIELD("workspace_bytes", program->workspace_bytes),
         FIELD("nodes", JSON_OBJECT({FIELD("imported", program->origin.imported_nodes),

@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "compiler/graph/edit.h"
+#include "compiler/graph/ops/ops.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,9 +16,12 @@ enum {
     MOST_SUGGESTED = 8
 };
 
-bool parallel_is_by_import(const Settings *settings) {
-    const Parallelism *p = &settings->compile.parallelism;
+static bool is_by_import(const Settings *settings, const Parallelism *p) {
     return settings->train_mode != TRAIN_OFF && p->tp <= 1 && p->pp <= 1 && p->ep <= 1;
+}
+
+bool parallel_is_by_import(const Settings *settings) {
+    return is_by_import(settings, &settings->compile.parallelism);
 }
 
 bool parallel_is_asked_for(const Settings *settings) {
@@ -49,10 +53,13 @@ static double all_bytes(const Settings *settings, const Values *values) {
     return bytes;
 }
 
-/* A lower bound, which leaves out the workspace, and lets every output overwrite an input. */
+/* A lower bound, which lets every output overwrite an input. Of the workspace, it counts only the
+ * gradients. */
 static double least_bytes(Arena *scratch, const Settings *settings, const Graph *graph) {
     bool *is_counted = arena_array(scratch, bool, graph->value_count);
     double bytes = fmax(all_bytes(settings, &graph->inputs), all_bytes(settings, &graph->outputs));
+    FOR_EACH_ITEM (input, &graph->inputs)
+        bytes += input->is_trained ? stored_bytes(settings, input) : 0;
     FOR_EACH_ITEM (node, &graph->nodes) {
         FOR_EACH_ITEM (input, &node->inputs) {
             bytes += input->constant && !is_counted[input->id] ? stored_bytes(settings, input) : 0;
@@ -62,29 +69,63 @@ static double least_bytes(Arena *scratch, const Settings *settings, const Graph 
     return bytes;
 }
 
+/* An estimate of the saved activations: the left operands and the results of the products that come
+ * before the first backward pass. */
+static double saved_bytes(Arena *scratch, const Settings *settings, const Graph *graph) {
+    bool *is_counted = arena_array(scratch, bool, graph->value_count);
+    double bytes = 0;
+    FOR_EACH_ITEM (node, &graph->nodes) {
+        if (node_is(node, OP_Backward))
+            return settings->recomputes ? 0 : bytes;
+        const Value *saved[] = {node_input(node, 0), node_output(node, 0)};
+        for (int i = 0; node_macs(node) > 0 && i < COUNT_OF(saved); i++) {
+            bytes += is_counted[saved[i]->id] ? 0 : stored_bytes(settings, saved[i]);
+            is_counted[saved[i]->id] = true;
+        }
+    }
+    return 0;
+}
+
+/* Counts this share of the saved activations too. */
+static bool check_fit(Arena *scratch, const Settings *settings, const Graph *graph, double share,
+                      const Chip *chip, Error *error) {
+    double bytes =
+        least_bytes(scratch, settings, graph) + share * saved_bytes(scratch, settings, graph);
+    return bytes <= (double)chip->dram_size ||
+           error_set(error, ERROR_CAPACITY,
+                     "a chip's memory of at least %.3g GiB is over the limit of %.3g GiB in "
+                     "dram.size",
+                     bytes / GIB, (double)chip->dram_size / GIB);
+}
+
 static bool shard_to_fit(Arena *arena, const Settings *settings, const Graph *graph,
                          const Chip *chip, Parallelism split, ShardedModel *sharded, Error *error) {
     if (settings->page_size > 0 && (split.tp > 1 || split.dp > 1 || settings->micro_batch > 0))
         return error_set(error, ERROR_UNSUPPORTED,
                          "a paged cache can be divided only by pp; leave out --page-size");
-    if (!shard_model(arena, graph, split, settings->micro_batch, sharded, error))
-        return false;
-    for (int stage = 0; stage < sharded->parallelism.pp; stage++) {
-        double bytes = least_bytes(arena, settings, sharded->stages[stage].graph);
-        if (bytes > (double)chip->dram_size)
-            return error_set(
-                error, ERROR_CAPACITY,
-                "a chip's memory of at least %.3g GiB is over the limit of %.3g GiB in "
-                "dram.size",
-                bytes / GIB, (double)chip->dram_size / GIB);
-    }
-    return true;
+    bool fits = shard_model(arena, graph, split, settings->micro_batch, sharded, error);
+    for (int stage = 0; fits && stage < sharded->parallelism.pp; stage++)
+        fits = check_fit(arena, settings, sharded->stages[stage].graph, 0, chip, error);
+    return fits;
 }
 
+/* A split is suggested only if it leaves room for the activations, as far as they can be foreseen.
+ */
 static bool suits(Arena *parent, const Settings *settings, const Graph *graph, const Chip *chip,
                   Parallelism split) {
     Arena trial = arena_beside(parent);
-    bool does = shard_to_fit(&trial, settings, graph, chip, split, &(ShardedModel){0}, &(Error){0});
+    Error ignored;
+    bool does;
+    if (is_by_import(settings, &split)) {
+        does = shard_count_micro_batches(graph, settings->micro_batch, &split, &ignored);
+        double passes = (double)split.dp * fmax(split.micro_batches, 1);
+        does = does && check_fit(&trial, settings, graph, 1 / passes, chip, &ignored);
+    } else {
+        ShardedModel sharded;
+        does = shard_to_fit(&trial, settings, graph, chip, split, &sharded, &ignored);
+        for (int stage = 0; does && stage < split.pp; stage++)
+            does = check_fit(&trial, settings, sharded.stages[stage].graph, 1, chip, &ignored);
+    }
     arena_free(&trial);
     return does;
 }
@@ -144,7 +185,9 @@ void parallel_suggest(VinciContext *context, const Graph *graph, const Chip *chi
     if (parallel_is_by_import(&context->settings) && !(graph = undivided_step(context)))
         return;
     double least_chips = least_bytes(scratch, &context->settings, graph) / (double)chip->dram_size;
-    if (chips == 1 && least_chips <= 1 && !parallel_is_asked_for(&context->settings))
+    /* More chips divide a training step's activations too. */
+    if (chips == 1 && least_chips <= 1 && !parallel_is_asked_for(&context->settings) &&
+        (context->settings.train_mode == TRAIN_OFF || !strstr(failure.message, "dram.size")))
         return;
     Text text = {scratch};
     if (chips == 1 || !describe_splits(context, graph, chip, chips, &text)) {
@@ -159,7 +202,7 @@ void parallel_suggest(VinciContext *context, const Graph *graph, const Chip *chi
         /* Once the bytes would fit several times over, more chips will not help. */
         while (more <= MOST_CHIPS &&
                (more < least_chips || !describe_splits(context, graph, chip, more, &text)) &&
-               more < 8 * least_chips)
+               more < 8 * fmax(least_chips, context->settings.train_mode != TRAIN_OFF ? chips : 0))
             more *= 2;
     }
     error_format(&context->error, failure.kind, "%s%s", failure.message, text_string(&text));
@@ -195,14 +238,17 @@ Program *parallel_compile(VinciContext *context, const Model *model, const Chip 
     }
     if (model->training.mode == TRAIN_OFF && graph_has_collectives(graph))
         return compile_as_written(context, graph, chip, *options);
-    Program *program = NULL;
+    const Settings *settings = &context->settings;
+    bool needs_sharding = !parallel_is_by_import(settings);
     ShardedModel sharded = {0};
-    bool suits_model = true;
-    if (parallel_is_by_import(&context->settings))
-        program = compile_graph(arena, graph, chip, options, error);
-    else if ((suits_model = shard_to_fit(arena, &context->settings, graph, chip,
-                                         options->parallelism, &sharded, error)))
-        program = compile_sharded(arena, graph, &sharded, chip, options, error);
+    bool suits_model =
+        needs_sharding
+            ? shard_to_fit(arena, settings, graph, chip, options->parallelism, &sharded, error)
+            : check_fit(&context->scratch, settings, graph, 0, chip, error);
+    Program *program = NULL;
+    if (suits_model)
+        program = needs_sharding ? compile_sharded(arena, graph, &sharded, chip, options, error)
+                                 : compile_graph(arena, graph, chip, options, error);
     if (program)
         vec_append(arena, notices, &sharded.notices);
     else if (!suits_model || strstr(error->message, "dram.size"))

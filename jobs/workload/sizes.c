@@ -50,6 +50,10 @@ static bool compiles(Search *s, const Chip *chip) {
 }
 
 static bool shrinks_to(Search *s, int memory, int64_t bytes) {
+    if (memory == PARAM_dram_size && bytes < s->gm_bytes) {
+        s->failure = (Error){0};
+        return false;
+    }
     Chip chip = s->chip;
     param_store(&chip, memory, (double)bytes);
     return bytes == size_of(&s->chip, memory) || compiles(s, &chip);
@@ -101,6 +105,12 @@ void sizes_advise(Arena *scratch, const Graph *graph, const Chip *chip,
     s.options.dump_folder = NULL;
     s.options.kernel_judge = NULL;
     Chip ample = with_ample_memories(chip);
+    /* DRAM is checked last, so if it was too small then the scratchpads were not. */
+    if (strstr(error->message, "dram.size")) {
+        int64_t dram_size = ample.dram_size;
+        ample = *chip;
+        ample.dram_size = dram_size;
+    }
     if (!compiles(&s, &ample))
         return;
     for (int i = 0; i < COUNT_OF(memories); i++)

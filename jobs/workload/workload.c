@@ -183,6 +183,15 @@ static bool refuse_model(VinciContext *context, const Model *model, const Chip *
     return error_at(&context->error, "%s", workload->name);
 }
 
+/* The import may have failed only because it could not divide the batch. */
+static bool refuse_import(VinciContext *context, const PreparedModel *prepared, const Chip *chip) {
+    const Settings *settings = &context->settings;
+    if (!prepared->model && parallel_is_by_import(settings) && workload_chips(settings) > 1 &&
+        strstr(context->error.message, "batch of"))
+        parallel_suggest(context, NULL, chip, workload_chips(settings));
+    return false;
+}
+
 static bool compile_model(VinciContext *context, const Chip *chip, const GivenInputs *given,
                           CacheSlot *slot, Workload *workload) {
     const Settings *settings = &context->settings;
@@ -192,7 +201,7 @@ static bool compile_model(VinciContext *context, const Chip *chip, const GivenIn
     if (context->shared_model)
         prepared = *context->shared_model;
     else if (!workload_prepare_model(context, given, &prepared))
-        return false;
+        return refuse_import(context, &prepared, chip);
     const Model *model = prepared.model;
     vec_append(arena, &workload->notices, &prepared.notices);
     if (!narrow_check_chip(&settings->narrow, chip, error))

@@ -111,7 +111,8 @@ bool parallel_is_by_import(const Settings *settings);
 Program *parallel_compile(VinciContext *context, const Model *model, const Chip *chip,
                           const CompileOptions *options, Names *notices);
 /* Adds to the context's error the splits that would divide the model and fit, over this many
- * chips or else the nearest counts. On one chip it does so only if the model is too large. */
+ * chips or else the nearest counts. On one chip it does so only if the model is too large.
+ * If the import has divided the batch, the model is loaded again, and `graph` may be NULL. */
 void parallel_suggest(VinciContext *context, const Graph *graph, const Chip *chip, int chips);
 /* Up to `most` of those splits, for this many chips. */
 typedef VEC(Parallelism) Parallelisms;

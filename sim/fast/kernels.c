@@ -29,8 +29,10 @@ struct Recording {
     Loads loads;
     Ranges prefetched;
     bool engine_was_busy;
-    uint64_t key; /* 0 if it cannot be repeated */
-    Work *work;   /* or NULL, if no launch has done this work before */
+    bool is_beside_links;
+    L2Summary at_start; /* only then, since those tasks go on to change the summary */
+    uint64_t key;       /* 0 if it cannot be repeated */
+    Work *work;         /* or NULL, if no launch has done this work before */
 };
 
 /* A repeated launch that L2 has yet to see. */
@@ -199,6 +201,10 @@ static Recording *start_recording(Device *device) {
     recording->arena = recording->blocks.arena = device->arena;
     block_set_clear(&recording->blocks);
     recording->loads.count = recording->prefetched.count = 0;
+    recording->is_beside_links = device->links.due > 0;
+    recording->at_start.arena = device->arena;
+    if (recording->is_beside_links)
+        l2_summary_copy(&recording->at_start, &fast->matcher.summary);
     return recording;
 }
 
@@ -377,7 +383,7 @@ static Work *add_work(Device *device, const TaskInstance *instance) {
 }
 
 static void add_record(Device *device, const TaskInstance *instance) {
-    const Recording *recording = instance->recording;
+    Recording *recording = instance->recording;
     KernelRecords *records = device->fast->records;
     const Prefetcher *engine = &device->prefetcher;
     Work *work = recording->work ? recording->work : add_work(device, instance);
@@ -392,6 +398,9 @@ static void add_record(Device *device, const TaskInstance *instance) {
     record->forecast = records_foresee(
         &device->fast->matcher.summary, instance, &work->footprint, &recording->prefetched,
         arena_array(records->arena, double, work->footprint.argument_count));
+    if (recording->is_beside_links)
+        record->forecast = records_foresee(&recording->at_start, instance, &work->footprint,
+                                           &recording->prefetched, record->forecast.missed);
     /* Launches of one work touch the same blocks, so once room is short they share one order. */
     bool shares_tail = work->latest && records->stored_blocks > MOST_STORED_BLOCKS / 4;
     record->tail = shares_tail

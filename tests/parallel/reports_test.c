@@ -27,6 +27,10 @@ Test(reports, micro_batches_shrink_a_pipelines_bubbles) {
     const char *summary = shell_ok(PREFILL "--pp 2 --micro-batch 1");
     assert_contains(summary, "on ascend910b3 x 2, as pp=2");
     assert_contains(summary, "Bubbles");
+    const json_t *plan =
+        shell_json("vinci plan m.json --batch 4 --dim sequence=512 --pp 2 --micro-batch 1");
+    double cycles = (double)sandbox_sql_int("SELECT cycles FROM runs WHERE id = 2");
+    cr_expect_float_eq(number_in(plan, "estimated_cycles"), cycles, 0.2 * cycles);
     const char *idle = "SELECT 100 * idle_cycles / cycles FROM stages JOIN runs ON id = run WHERE "
                        "stage = 1 AND run = ";
     cr_expect_geq(sandbox_sql_int(sandbox_printf("%s1", idle)), 50);

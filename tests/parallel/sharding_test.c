@@ -126,7 +126,7 @@ Test(sharding, a_split_that_does_not_suit_is_refused_with_those_that_do) {
                     "can be 'tp=2', 'pp=2'");
     assert_contains(shell_refused("vinci run tiny/llama --batch 2 --dp 2 --ep 2"), "no experts");
     assert_contains(shell_refused("vinci run tiny/mixtral --tp 2 --ep 4"),
-                    "ep=4 does not divide the 2 chips");
+                    "ep=4 does not divide tp x dp, which is 2");
     assert_contains(shell_refused("vinci run tiny/llama --batch 6 --micro-batch 4"),
                     "micro-batches of 4");
     assert_contains(

@@ -37,6 +37,14 @@ Test(sharded_training, optimisers_update_each_piece_under_the_checker) {
              "--precision fp16 --loss-scale 64 --trace off");
 }
 
+Test(sharded_training, experts_get_their_gradients_from_every_replica) {
+    shell_ok(VERIFY
+             "tiny/mixtral --batch 2 --dim sequence=5 --train gradients --dp 2 --ep 2 --check");
+    shell_ok(VERIFY "tiny/deepseek_v3 " STEP
+                    "--train sgd --parallel 'tp=2 pp=2 dp=2 ep=4' --micro-batch 1");
+    shell_ok(VERIFY "tiny/qwen3_moe " STEP "--train gradients --parallel 'tp=4 dp=2 ep=2'");
+}
+
 Test(sharded_training, a_padded_head_and_a_tied_embedding_get_their_whole_gradients) {
     write_config(101, 32, 4, ", \"num_key_value_heads\": 1");
     shell_ok(VERIFY "m.json " STEP "--train sgd --tp 2");
@@ -92,4 +100,10 @@ Test(sharded_training, a_step_that_does_not_fit_is_refused_with_the_splits_that_
     const char *step = "vinci run m.json --batch 4 --train adamw --set dram.size=64MiB";
     assert_contains(shell_refused("%s --dp 4", step), "on 4 chips, --parallel can be 'tp=4'");
     assert_contains(shell_refused("%s --pp 3", step), "do not divide among 3 stages");
+    assert_contains(shell_refused("vinci run m.json --batch 3 --train sgd --dp 2"),
+                    "among 2 replicas; on 2 chips, --parallel can be 'tp=2', 'pp=2'");
+    assert_contains(shell_refused("vinci run -e 'BatchNormalization(float[4,2,3,3], const float[2],"
+                                  "const float[2], const float[2], const float[2])' --train sgd "
+                                  "--tp 2"),
+                    "only by dp; on 2 chips, --parallel can be 'dp=2'");
 }

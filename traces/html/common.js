@@ -6,6 +6,8 @@ const byId = id => document.getElementById(id);
 const data = JSON.parse(byId('data').textContent);
 const run = data.run;
 const lastCycle = Math.max(run.cycles, 1);
+// The time of one chip of each stage together, of which the kernels take their shares.
+const allCycles = lastCycle * Math.max(data.stages.length, 1);
 
 const kernels = data.kernels.sort((a, b) => a.number - b.number);
 const kernelByNumber = new Map(kernels.map(kernel => [kernel.number, kernel]));

@@ -10,7 +10,7 @@ const COLUMNS = [
     'span', {class: 'clipped short', title: kernel.ops}, (kernel.ops ?? '').replaceAll(',', ', '))},
   {title: 'Time', key: cyclesOf, isNumber: true, show: kernel => duration(cyclesOf(kernel))},
   {title: 'Share', key: cyclesOf, isNumber: true,
-   show: kernel => percent(cyclesOf(kernel) / lastCycle, 1)},
+   show: kernel => percent(cyclesOf(kernel) / allCycles, 1)},
   {title: 'Bound', key: kernel => kernel.bound, show: kernel => [swatch(kernel.bound), kernel.bound]},
   {title: 'Evidence', key: kernel => kernel.evidence},
   {title: 'Blocks', key: kernel => kernel.blocks, isNumber: true},

@@ -82,7 +82,7 @@ function showRoles() {
   byId('roles-section').hidden = data.roles.length === 0;
   const rows = data.roles.map(row => {
     const longest = kernelByNumber.get(row.number);
-    const figures = [count(row.count), duration(row.cycles), percent(row.cycles / lastCycle, 1),
+    const figures = [count(row.count), duration(row.cycles), percent(row.cycles / allCycles, 1),
                      scaled(row.macs), bytes(row.dramBytes)];
     return element('tr', {click: () => longest && visitKernel(longest)},
                    cell(element('button', {class: 'plain link', type: 'button'}, row.role), false),

@@ -114,9 +114,10 @@ static void draw_kernel_strip(Figure *figure) {
     figure_printf(figure, "set label 'kernel' at screen %g, %g right\n",
                   (figure->frame.left - CHARACTER_WIDTH) / CANVAS_WIDTH, (bottom + top) / 2);
 
-    Query query = selection_query(figure->selection,
-                                  "SELECT number, start_cycle, end_cycle FROM kernels"
-                                  " WHERE run = :run AND number = coalesce(:kernel, number)");
+    Query query =
+        selection_query(figure->selection, "SELECT number, start_cycle, end_cycle FROM kernels"
+                                           " WHERE run = :run AND number = coalesce(:kernel, "
+                                           "number) AND (stage = 0 OR number = :kernel)");
     while (query_next(&query)) {
         double left = pixel_of_cycle(figure, query_int(&query, 1));
         double right = pixel_of_cycle(figure, query_int(&query, 2));

@@ -16,11 +16,13 @@ static const Layer layers[] = {
     {"repeated", "#a8dcc0"}, /* only in a run that has repeats */
 };
 
+/* A stage's lanes have shorter names, to leave room for its number. */
 #define ENGINE_NAME                                                                                \
-    "iif(EXISTS (SELECT * FROM stages WHERE run = :run AND stage = 1), 'stage ' || stage || ' ', " \
-    "'') ||"                                                                                       \
+    "iif(EXISTS (SELECT * FROM stages WHERE run = :run AND stage = 1),"                            \
+    " 'stage ' || stage || CASE engine WHEN 'aicpu' THEN ' CPU' WHEN 'link' THEN ' links'"         \
+    "   ELSE ' cores' END,"                                                                        \
     " CASE engine WHEN 'dvpp' THEN 'image engine' WHEN 'aicpu' THEN 'AI CPU'"                      \
-    " WHEN 'link' THEN 'links' ELSE 'AI Core' END"
+    "   WHEN 'link' THEN 'links' ELSE 'AI Core' END)"
 
 /* A run that uses more than the AI Core also gets a lane for each of its engines. */
 static const char lanes_sql[] =

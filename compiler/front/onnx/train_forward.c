@@ -17,11 +17,11 @@ static bool count_micro_batches(Trainer *t, int *count) {
     int64_t batch = batch_of(t) / t->chips;
     int64_t size = t->train.micro_batch;
     *count = 1;
-    if (size == 0) {
+    if (size == 0 || size >= batch) {
         t->train.micro_batch = batch;
         return true;
     }
-    if (batch < size || batch % size != 0)
+    if (batch % size != 0)
         return refuse(t->d.error,
                       "--micro-batch %" PRId64 " does not divide the batch of %" PRId64 "%s", size,
                       batch, t->chips > 1 ? " on each chip" : "");

@@ -22,8 +22,8 @@ static bool check_graph(const Graph *graph, const Parallelism *p, Error *error) 
     return true;
 }
 
-static bool count_micro_batches(const Graph *graph, int64_t micro_batch, Parallelism *p,
-                                Error *error) {
+bool shard_count_micro_batches(const Graph *graph, int64_t micro_batch, Parallelism *p,
+                               Error *error) {
     const Value *first = graph_batch_input(graph);
     int64_t batch = first ? first->shape.dim[0] : 0;
     if (p->dp == 1 && micro_batch == 0)
@@ -45,7 +45,7 @@ static bool count_micro_batches(const Graph *graph, int64_t micro_batch, Paralle
 
 static bool check_expert_groups(const Parallelism *p, Error *error) {
     if (p->tp * p->dp % p->ep != 0)
-        return refuse(error, "ep=%d does not divide the %d chips of a stage", p->ep, p->tp * p->dp);
+        return refuse(error, "ep=%d does not divide tp x dp, which is %d", p->ep, p->tp * p->dp);
     return p->ep % p->tp == 0 || p->tp % p->ep == 0 ||
            refuse(error, "neither of tp=%d and ep=%d divides the other", p->tp, p->ep);
 }
@@ -70,7 +70,7 @@ bool shard_model(Arena *arena, const Graph *graph, Parallelism parallelism, int6
     *sharded = (ShardedModel){parallelism_filled(parallelism)};
     Parallelism *p = &sharded->parallelism;
     if (!parallelism_verify(p, error) || !check_expert_groups(p, error) ||
-        !count_micro_batches(graph, micro_batch, p, error) || !check_graph(graph, p, error))
+        !shard_count_micro_batches(graph, micro_batch, p, error) || !check_graph(graph, p, error))
         return false;
     ChipGraph shard = shard_of_graph(arena, graph);
     TrainingStep step;

@@ -29,6 +29,9 @@ typedef struct {
  * the model is ERROR_INPUT. */
 bool shard_model(Arena *arena, const Graph *graph, Parallelism parallelism, int64_t micro_batch,
                  ShardedModel *sharded, Error *error);
+/* Sets `p->micro_batches`, unless the batch does not divide among the replicas and into those. */
+bool shard_count_micro_batches(const Graph *graph, int64_t micro_batch, Parallelism *p,
+                               Error *error);
 
 bool graph_has_collectives(const Graph *graph);
 /* A copy of the graph whose nodes are ordered so that other work runs beside its collectives. */

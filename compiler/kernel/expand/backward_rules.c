@@ -232,7 +232,9 @@ static Prim *of_grouped_rows(Tape *t, const Prim *prim, Prim *dy) {
     Prim *rows = prim_matmul_ragged(g, dy, derivative_flip(g, tape_operand(t, prim, 1)), table,
                                     prim->groups);
     if (prim->has_spare_rows) {
-        /* The table ends with the count of the rows that the product writes. */
+        /* The table ends with the count of the rows that the product writes. An epilogue would
+         * leave the others unwritten too. */
+        rows->ends_kernel = true;
         Prim *end = as_floats(g, prim_slice(g, table, 0, table->shape.dim[0] - 1, 1, 1));
         rows = where(g, less(g, prim_iota(g, DTYPE_F32, &rows->shape, 1), end), rows);
     }

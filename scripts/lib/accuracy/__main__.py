@@ -17,6 +17,7 @@ import profiles
 import pairs
 import serving
 import training
+import training_steps
 import sweeps
 from common import SILICON, Figure, print_table
 
@@ -27,6 +28,7 @@ PARTS: dict[str, Callable[[], list[Figure]]] = {
     "sample": profiles.report_sample,
     "blind": blind.report,
     "training": training.report,
+    "training-steps": training_steps.report,
     "serving": serving.report,
     "one-chip": llm_steps.report_one_chip,
     "tilings": pairs.report,

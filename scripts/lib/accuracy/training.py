@@ -1,12 +1,11 @@
-"""The kernels of backward passes and optimisers, and whole training steps of ResNet-50."""
+"""The kernels of backward passes and optimisers."""
 
-from common import SILICON, Figure, median_size, print_table, read_rows, vinci
+from common import SILICON, Figure, print_table, read_rows
 from profiles import ERROR_HEADING, Kernel, describe, median_error, validate
 
 FOLDER = SILICON / "training"
 # The limits are a little above today's errors, so that a regression shows.
 KERNEL_LIMIT = 0.42
-STEP_LIMIT = 0.20
 FEWEST_ROWS = 8  # of a class that gets a line of its own
 
 
@@ -22,22 +21,5 @@ def report_kernels() -> Figure:
     return Figure("training kernels", median_error(classes["all"]), KERNEL_LIMIT)
 
 
-def report_steps() -> Figure:
-    rows = []
-    errors = []
-    for step in read_rows(SILICON / "training_steps.csv"):
-        if step["source"] != "perfmodel_910" or step["model"] != "resnet50":
-            continue
-        result = vinci("run", "examples/resnet50.onnx", "--dim", f"batch={step['global_batch']}",
-                       "--train", "sgd", "--loss", "cross_entropy", "--codegen", "vendor",
-                       "--chip", "ascend910b3", "--timing", "fast", "--trace", "off")
-        measured, simulated = float(step["step_ms"]), result["time_us"] / 1000
-        errors.append(simulated / measured - 1)
-        rows.append((step["global_batch"], f"{measured:.1f}", f"{simulated:.1f}",
-                     f"{errors[-1]:+.0%}"))
-    print_table(("Batch of ResNet-50", "Measured, ms", "Simulated, ms", "Error"), rows)
-    return Figure("training steps", median_size(errors), STEP_LIMIT)
-
-
 def report() -> list[Figure]:
-    return [report_kernels(), report_steps()]
+    return [report_kernels()]
