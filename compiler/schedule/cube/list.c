@@ -94,12 +94,16 @@ static void vary(const KernelRequest *request, const void *problem, const Schedu
         offer(l, &others[i]);
 }
 
-/* The judge's leader also gets other counts of cores, and tiles that are one fractal wider or
- * narrower. */
+/* The judge's leader also gets the most slots for both operands, other counts of cores, and tiles
+ * that are one fractal wider or narrower. */
 static void vary_leader(const KernelRequest *request, const void *problem, const Schedule *base,
                         Candidates *list) {
     vary(request, problem, base, list);
     const CandidateList *l = &(CandidateList){request, problem, list};
+    Schedule deepest = *base;
+    deepest.depth[CUBE_A] = deepest.depth[CUBE_B] = TILE_MAX_DEPTH;
+    if (request->forced.buffers == 0)
+        offer(l, &deepest);
     int64_t cores[CORE_NEIGHBOURS];
     search_nearby_cores(base->cores, request->chip->core_count, cores);
     for (int i = 0; i < CORE_NEIGHBOURS; i++) {

@@ -276,6 +276,7 @@ static bool sort_build(const KernelRequest *request, const void *subject, BuiltK
                                : CYCLES_PER_RECORD;
     int64_t cores =
         rows_cores(chip, (double)problem->lines * ((double)length * each + STEP_CYCLES));
+    cores = request->forced.cores > 0 ? request->forced.cores : cores;
     int64_t sharers = max_i64(cores / windows, 1);
     Sorter s = {.problem = problem, .count = problem->window};
     s.most_lines = ceil_div(problem->lines, round_up(ceil_div(problem->lines, fitting), sharers));
