@@ -18,7 +18,8 @@ from typing import Any, Optional, Union
 
 import numpy
 
-__all__ = ["Error", "Expression", "Kernel", "job", "llm", "run", "sweep", "verify", "version"]
+__all__ = ["Error", "Expression", "Kernel", "job", "llm", "plan", "run", "sweep", "tune",
+           "verify", "version"]
 
 Result = dict[str, Any]
 Arrays = Optional[Mapping[str, Any]]
@@ -27,6 +28,8 @@ _INSTALLED_LIBRARY = "@LIBRARY@"
 _CHECK_FAILED = 5
 _MAX_RANK = 8
 _BLOCK_BYTES = 32
+_FOR_EXPRESSIONS = {"workload": "expression", "next_workload": "next_expression",
+                    "against": "against_expression"}
 _TYPES = {1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64",
           9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64"}
 
@@ -89,10 +92,18 @@ class _Context:
             raise Error(os.fsdecode(self.call("message")), status)
 
     def set(self, option: str, value: Any) -> None:
-        if isinstance(value, Kernel):
-            return self.check(self.call("set_kernel", value._builder))
-        for text in _texts(value):
-            self.check(self.call("set_named", option.encode(), os.fsencode(text)))
+        if isinstance(value, (list, tuple)):
+            for entry in value:
+                self.set(option, entry)
+        elif isinstance(value, Kernel):
+            if option != "workload":
+                raise TypeError(f"a Kernel can be the workload, but not '{option}'")
+            self.check(self.call("set_kernel", value._builder))
+        else:
+            if isinstance(value, Expression):
+                option = _FOR_EXPRESSIONS.get(option, option)
+            for text in _texts(value):
+                self.check(self.call("set_named", option.encode(), os.fsencode(text)))
 
     def set_array(self, function: str, name: str, values: Any) -> None:
         given = numpy.asarray(values)
@@ -208,10 +219,16 @@ class Buffer:
         """The slot of the next pass, which this pass fills ahead."""
         return Buffer(f"next({self.address})", self.element, self.shape)
 
+    @property
+    def slot(self) -> Value:
+        """Which of its slots this pass has: the usual id for an explicit flag."""
+        return Value(f"slot({self.address})")
+
 
 class Kernel:
-    """Builds a kernel of tile IR; the library adds addresses and flags. Every tile operation and
-    instruction is a method: `k.copy(tile, x, run=32)`, `k.vadd.f16(a, a, b, lanes=64)`."""
+    """Builds a kernel of tile IR. The library adds the addresses, and the flags too unless `flags`
+    is "explicit". Every tile operation and instruction is a method: `k.copy(tile, x, run=32)`,
+    `k.vadd.f16(a, a, b, lanes=64)`, `k.set_flag("mte2", "vector", 0)`."""
 
     _ELEMENTS = {"f32": 1, "u8": 2, "i8": 3, "u16": 4, "i16": 5, "i32": 6, "i64": 7, "f16": 10,
                  "u32": 12, "bf16": 16}
@@ -219,8 +236,11 @@ class Kernel:
     subblock, subblocks = Value("subblock"), Value("subblocks")
     min, max = staticmethod(_operator("min({0}, {1})")), staticmethod(_operator("max({0}, {1})"))
 
-    def __init__(self, name: str, blocks: int = 1) -> None:
+    def __init__(self, name: str, blocks: int = 1, flags: str = "automatic") -> None:
         self._builder = ctypes.c_void_p()
+        if flags not in ("automatic", "explicit"):
+            raise ValueError(f"flags is 'automatic' or 'explicit', not {flags!r}")
+        self._flags = flags
         self._tensors: list[str] = []
         self._names = 0
         with _context() as context:
@@ -270,7 +290,9 @@ class Kernel:
 
     def buffer(self, memory: str, element: str, shape: Sequence[int], **attributes: Any) -> Buffer:
         """Room in `memory` for one pass through the loop or condition that is open."""
-        name = self._name(memory)
+        name = attributes.pop("name", None) or self._name(memory)
+        if memory not in ("channel", "gm"):
+            attributes.setdefault("flags", self._flags)
         self._add(" ".join([f"buffer {name} {memory} {element}{list(shape)}",
                             *_attributes(attributes)]))
         return Buffer(name, element, shape)
@@ -339,9 +361,12 @@ class _Operation:
         self._kernel._add(f"{self._name} {', '.join(texts + _attributes(attributes))}")
 
 
-def job(name: str, *arguments: Optional[Text], inputs: Arrays = None, expected: Arrays = None,
+def job(name: str, *arguments: Any, inputs: Arrays = None, expected: Arrays = None,
         **options: Any) -> Result:
-    """Calls vinci_NAME of vinci.h, whose further `arguments` are texts or None."""
+    """Calls vinci_NAME of vinci.h, whose further `arguments` are texts or None. An Expression or a
+    Kernel may come before them, in place of `workload=`."""
+    if arguments and isinstance(arguments[0], (Expression, Kernel)):
+        options, arguments = {"workload": arguments[0], **options}, arguments[1:]
     with _context() as context:
         for option, value in options.items():
             context.set(option, value)
@@ -362,38 +387,42 @@ def job(name: str, *arguments: Optional[Text], inputs: Arrays = None, expected: 
         return result or {}
 
 
-def _naming(workload: Workload) -> dict[str, Any]:
-    return {"expression" if isinstance(workload, Expression) else "workload": workload}
-
-
 def version() -> str:
     return os.fsdecode(_library.vinci_version())
 
 
 def run(workload: Workload, inputs: Arrays = None, **options: Any) -> Result:
     """`inputs` are arrays or files, by name. With values, result["arrays"] holds the outputs."""
-    return job("run", inputs=inputs, **_naming(workload), **options)
+    return job("run", inputs=inputs, workload=workload, **options)
 
 
 def verify(workload: Workload, inputs: Arrays = None, expected: Arrays = None,
            **options: Any) -> Result:
     """A mismatch is no error here: result["passed"] tells."""
     try:
-        return job("verify", inputs=inputs, expected=expected, **_naming(workload), **options)
+        return job("verify", inputs=inputs, expected=expected, workload=workload, **options)
     except Error as error:
         if error.status != _CHECK_FAILED or not error.result or error.result["passed"]:
             raise
         return error.result
 
 
+def plan(workload: Workload, **options: Any) -> Result:
+    """Compiles without running. result["kernels"] has each kernel's schedule and estimates."""
+    return job("plan", workload=workload, **options)
+
+
+def tune(workload: Workload, **options: Any) -> Result:
+    """Searches for better schedules by simulation. For example, budget=16, bank="tuned.bank"."""
+    return job("tune", workload=workload, **options)
+
+
 def llm(config: Workload, **options: Any) -> Result:
     """Times whole requests to a language model. For example, batch=8, prompt=512, generate=128."""
-    return job("llm", **_naming(config), **options)
+    return job("llm", workload=config, **options)
 
 
 def sweep(workload: Workload, *more: Workload, **options: Any) -> Result:
     """For example, vary={"core.count": [8, 16, 24]}. With search=N, it runs only N designs, chosen
     to find the Pareto front. result["points"] suits pandas."""
-    return job("sweep", None, **_naming(workload), **options,
-               next_workload=[each for each in more if not isinstance(each, Expression)],
-               next_expression=[each for each in more if isinstance(each, Expression)])
+    return job("sweep", None, workload=workload, **options, next_workload=more)

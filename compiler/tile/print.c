@@ -158,6 +158,8 @@ static void print_buffer(Printer *p, TileBuffer *buffer) {
         text_printf(text, " depth=%d", buffer->depth);
     if (buffer->has_unit_flag)
         text_printf(text, " unit_flag=1");
+    if (buffer->is_explicit)
+        text_printf(text, " flags=explicit");
     if (buffer->is_channel && buffer->share > 0)
         text_printf(text, " share=%" PRId64, buffer->share);
     if (buffer->space == SPACE_GM)

@@ -36,6 +36,7 @@ TileBuffer *rewrite_declaration(Rewriter *r, const TileBuffer *old) {
         tile_buffer(r->k, old->name, old->space, old->type, old->shape, old->depth);
     buffer->layout = old->layout;
     buffer->has_unit_flag = old->has_unit_flag;
+    buffer->is_explicit = old->is_explicit;
     buffer->share = old->share;
     buffer->place = old->place;
     if (old->space == SPACE_GM && !old->is_channel)

@@ -34,7 +34,6 @@ typedef struct {
 
 typedef struct {
     TileKernel *k;
-    int ids_taken[PIPE_COUNT][PIPE_COUNT];
     int signals_taken;
     Ownership *ownerships; /* by buffer id */
     Statements opening;
@@ -53,7 +52,7 @@ static void record_uses(Synchronizer *f, const Statement *statement, const TileB
                         int at) {
     for (int i = 0; i < statement->uses.count; i++) {
         const TileBuffer *buffer = f->k->buffers.items[statement->uses.items[i].buffer->id];
-        if (buffer->scope != scope || buffer->has_unit_flag)
+        if (buffer->scope != scope || buffer->has_unit_flag || buffer->is_explicit)
             continue;
         Ownership *ownership = &f->ownerships[buffer->id];
         Holder *latest = ownership->count > 0 ? &ownership->holders[ownership->count - 1] : NULL;
@@ -132,7 +131,7 @@ static const Index *slot_in_use(const TileBlock *block, const Ownership *ownersh
 static void hand_over(Synchronizer *f, Insertions *around, const Ownership *ownership,
                       const Holder *from, const Holder *to) {
     TileKernel *k = f->k;
-    int *taken = &f->ids_taken[from->pipe][to->pipe];
+    int *taken = &k->ids_taken[from->pipe][to->pipe];
     if (*taken + ownership->depth > k->chip->flag_ids) {
         vec_push(k->arena, &around->before[to->first], tile_barrier_statement(k, PIPE_ALL));
         return;

@@ -40,6 +40,51 @@ assert numpy.allclose(ours["arrays"]["y0"][-1], weights @ values / weights.sum(1
 attention = vinci.Expression(f"Attention({', '.join(['float16[1,8,1024,64]'] * 3)})")
 assert ours["cycles"] < 1.3 * vinci.run(attention, chip="ascend910b3")["cycles"]
 
+square = vinci.Expression("MatMul(float16[256,256], float16[256,256])")
+planned, = vinci.plan(square)["kernels"]
+tuned, = vinci.tune(square, budget=3)["kernels"]
+assert tuned["default_schedule"] == planned["schedule"]
+assert tuned["best_cycles"] == min(each["cycles"] for each in tuned["candidates"])
+vinci.job("compile", square, "square.vom")
+assert vinci.run("square.vom")["cycles"] == vinci.job("run", workload=square)["cycles"]
+
+
+def tripling(waits):
+    k = vinci.Kernel("triple", flags="explicit")
+    x, y = k.input("x", "f32", [8, 64]), k.output("y", "f32", [8, 64])
+    for slot in range(2):
+        k.set_flag("mte3", "mte2", slot)
+    for row in k.range(8):
+        tile = k.buffer("ub", "f32", [64], depth=2)
+        k.wait_flag("mte3", "mte2", tile.slot)
+        k.copy(tile, x[row], run=256)
+        if waits:
+            k.set_flag("mte2", "vector", tile.slot)
+            k.wait_flag("mte2", "vector", tile.slot)
+        k.vmuls.f32(tile, tile, 3, lanes=64)
+        product_line = sys._getframe().f_lineno - 1
+        k.set_flag("vector", "mte3", tile.slot)
+        k.wait_flag("vector", "mte3", tile.slot)
+        k.copy(y[row], tile, run=256)
+        k.set_flag("mte3", "mte2", tile.slot)
+    for slot in range(2):
+        k.wait_flag("mte3", "mte2", slot)
+    return k, product_line
+
+
+rows = numpy.arange(512.0).reshape(8, 64)
+explicit, _ = tripling(waits=True)
+assert numpy.array_equal(vinci.run(explicit, {"x": rows}, check=True)["arrays"]["y"], 3 * rows)
+vinci.job("disassemble", explicit, "triple.vasm")
+assert Path("triple.vasm").read_text().count("set_flag") == 5
+racy, product_line = tripling(waits=False)
+try:
+    vinci.run(racy, check=True)
+    sys.exit("a missing flag passed")
+except vinci.Error as error:
+    assert "race on" in str(error) and f"line {product_line} (vmuls" in str(error), error
+    assert any(f"line {product_line + step} (copy_" in str(error) for step in (-4, 4)), error
+
 faulty = vinci.Kernel("faulty")
 faulty.copy(faulty.output("y", "f16", [16]), "absent", run=32)
 faulty_line = sys._getframe().f_lineno - 1

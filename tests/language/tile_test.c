@@ -56,6 +56,30 @@ Test(tile, copies_that_overlap_on_one_pipe_are_ordered) {
     assert_computes("Neg(float16[4096])");
 }
 
+/* `t` has the kernel's flags, and `u` gets other ids between the same two pipes. */
+Test(tile, explicit_flags_stand_beside_automatic_ones_and_read_back) {
+    write_tiles(1, "set_flag vector, mte2, 0\nset_flag vector, mte2, 1\n"
+                   "for i from 0 below 4 {\n"
+                   "buffer t ub f16[1024] depth=2 flags=explicit\n"
+                   "buffer u ub f16[1024] depth=2\n"
+                   "wait_flag vector, mte2, slot(t)\n"
+                   "copy t, x + 2048*i, run=2048\n"
+                   "set_flag mte2, vector, slot(t)\n"
+                   "copy u, x + 2048*i, run=2048\n"
+                   "vabs.f16 u, u, repeat=8\n"
+                   "buffer v ub f16[1024] depth=2\n"
+                   "wait_flag mte2, vector, slot(t)\n"
+                   "vmin.f16 v, t, u, repeat=8\n"
+                   "set_flag vector, mte2, slot(t)\n"
+                   "copy y + 2048*i, v, run=2048\n}\n"
+                   "wait_flag vector, mte2, 0\nwait_flag vector, mte2, 1");
+    assert_computes("Identity(float16[4096])");
+    shell_ok("vinci compile k.tile -o again.tile");
+    cr_assert_eq(cycles_of("again.tile"), cycles_of("k.tile"));
+    shell_ok("sed -i 's/^.*_flag vector, mte2.*//' k.tile");
+    assert_contains(shell("vinci run k.tile --check").err, "race on");
+}
+
 Test(tile, a_loaded_number_steers_a_copy) {
     sandbox_write_text("k.tile",
                        ".input x f16[4, 16]\n.constant rows i32[8] values=[3,0,0,0,0,0,0,1]\n"
@@ -216,7 +240,7 @@ Test(tile, faults_are_named_by_line_column_and_numbers) {
         {"buffer t ub[256]\nop {\nvabs.f16 t, t\ncopy_ubuf_to_gm y, t, length=1\n}",
          "7:1: an op keeps to one pipe"},
         {"for i from 0 below 2 {\nbuffer t ub[256]\n}\nvabs.f16 t, t", "7:10: 't' is no buffer"},
-        {"set_flag mte2, vector, 0", "4:1: tile IR gets its flags by itself"},
+        {"op set_flag mte2, vector, 0", "4:4: set_flag cannot be part of an op"},
         {"for i from 0 below 2 {", "4:1: this block has no '}'"},
         {"}", "4:1: this '}' closes nothing"},
         {"let n = 4 / (2 - 2)", "4:11: a divisor must be positive"},

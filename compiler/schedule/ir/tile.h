@@ -66,6 +66,7 @@ struct TileBuffer {
     bool is_filled_ahead; /* an operand means SLOT_NEXT */
     bool is_used;         /* by a statement added so far */
     bool has_unit_flag;   /* the hardware orders the buffer's writer and its reader */
+    bool is_explicit;     /* the kernel's own flags do */
     /* For a channel of sums: each vector core reads only its own `share` rows, which UB has room
      * for. With 0, the sums reach separate vector cores through GM. */
     int64_t share;
@@ -149,6 +150,8 @@ struct TileKernel {
     /* Rings go in this argument's tensor, after the bytes of it that are already taken. */
     int scratch_argument;
     int64_t scratch_bytes;
+    /* Between each two pipes, the flags that the kernel sets itself have the ids below this. */
+    int ids_taken[PIPE_COUNT][PIPE_COUNT];
 
     /* The state of the builder. After a pass fails, `place` is the place at fault. */
     TileBlock *block;

@@ -66,21 +66,20 @@ static bool works_on_bits(Opcode opcode) {
 /* These instructions use no buffer, and so need no group. */
 static bool stands_alone(Opcode opcode) {
     return works_on_bits(opcode) || opcode == OP_LD_GM || opcode == OP_ST_GM || opcode == OP_TRAP ||
-           opcode == OP_PIPE_BARRIER || opcode == OP_FFTS_CROSS_CORE_SYNC ||
+           isa_is_flag(opcode) || opcode == OP_PIPE_BARRIER || opcode == OP_FFTS_CROSS_CORE_SYNC ||
            opcode == OP_WAIT_FLAG_DEV;
 }
 
 static void check_opcode(TileReader *r, const Insn *insn) {
     Opcode opcode = insn->opcode;
     const char *mnemonic = isa_mnemonic(opcode);
-    if (isa_is_flag(opcode))
-        scan_fail(r->scan, "tile IR gets its flags by itself; %s is for assembly", mnemonic);
-    else if (isa_is_branch(opcode))
+    if (isa_is_branch(opcode))
         scan_fail(r->scan, "tile IR has 'for' and 'if' in place of %s", mnemonic);
     else if (format_of(insn)->fields[0].kind == FIELD_RESULT && !is_load(opcode) &&
              !works_on_bits(opcode))
         scan_fail(r->scan, "tile IR has expressions and 'let' in place of %s", mnemonic);
-    else if ((is_load(opcode) || works_on_bits(opcode)) && r->kernel.k->group)
+    else if ((is_load(opcode) || works_on_bits(opcode) || isa_is_flag(opcode)) &&
+             r->kernel.k->group)
         scan_fail(r->scan, "%s cannot be part of an op", mnemonic);
 }
 
@@ -165,13 +164,14 @@ static void follow_buffer(TileReader *r, Declared *declared, Pipe pipe, bool wri
     const Statements *around = &buffer->scope->statements;
     const Statement *holder = around->items[around->count - 1];
     if (declared->holders == 0 || pipe != declared->pipe) {
-        if (holder == declared->holder && !buffer->has_unit_flag)
+        bool gets_flags = !buffer->has_unit_flag && !buffer->is_explicit;
+        if (holder == declared->holder && gets_flags)
             scan_fail(r->scan,
                       "%.64s passes from %s to %s inside a 'for' or an 'if', so it must be "
                       "declared in there, and not on line %d",
                       buffer->name, isa_pipe_name(declared->pipe), isa_pipe_name(pipe),
                       buffer->place.line);
-        if (++declared->holders > TILE_MOST_HOLDERS && !buffer->has_unit_flag)
+        if (++declared->holders > TILE_MOST_HOLDERS && gets_flags)
             scan_fail(r->scan, "%.64s changes pipes more than the limit of %d times in one pass",
                       buffer->name, TILE_MOST_HOLDERS - 1);
         declared->is_written = false;
@@ -308,6 +308,14 @@ static void add_own_group(TileReader *r, const Insn *insn) {
     }
 }
 
+/* The flags that are added later must not share an id with this one. */
+static void reserve_ids(TileReader *r, const Insn *flag) {
+    TileKernel *k = r->kernel.k;
+    int64_t highest = min_i64(size_of(r, flag, FLAG_ID)->high, k->chip->flag_ids - 1);
+    int *taken = &k->ids_taken[flag->operand[FLAG_FROM]][flag->operand[FLAG_TO]];
+    *taken = (int)max_i64(*taken, highest + 1);
+}
+
 void read_instruction(TileReader *r) {
     Scanner *scan = r->scan;
     const Chip *chip = r->kernel.k->chip;
@@ -324,6 +332,8 @@ void read_instruction(TileReader *r) {
     check_first_pass(r, &insn, start);
     if (scan->failed)
         return;
+    if (isa_is_flag(insn.opcode))
+        reserve_ids(r, &insn);
     unsigned cores = insn_cores(chip, &insn);
     r->kernel.k->cores |= cores == (ON_CUBE_CORE | ON_VECTOR_CORE) ? 0 : cores;
     insn.register_mask = 0;

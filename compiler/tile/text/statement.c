@@ -49,15 +49,17 @@ static TileBox read_shape(TileReader *r, DType type) {
 }
 
 typedef struct {
-    int64_t depth, unit_flag, layout, argument, offset, share;
+    int64_t depth, unit_flag, is_explicit, layout, argument, offset, share;
 } BufferOptions;
 
 static BufferOptions read_buffer_options(TileReader *r, Space space) {
-    static const char *const keys[] = {"depth",    "unit_flag", "layout",
+    static const char *const keys[] = {"depth",    "unit_flag", "flags", "layout",
                                        "argument", "offset",    "share"};
+    static const char *const flag_words[] = {"automatic", "explicit"};
     enum {
         KEY_DEPTH,
         KEY_UNIT_FLAG,
+        KEY_FLAGS,
         KEY_LAYOUT,
         KEY_ARGUMENT,
         KEY_OFFSET
@@ -70,6 +72,10 @@ static BufferOptions read_buffer_options(TileReader *r, Space space) {
             options.depth = read_constant(r, 1, TILE_MAX_DEPTH);
         else if (key == KEY_UNIT_FLAG)
             options.unit_flag = read_constant(r, 0, space == SPACE_L0C);
+        else if (key == KEY_FLAGS)
+            options.is_explicit =
+                scan_lookup(r->scan, scan_word(r->scan, "automatic or explicit"), flag_words,
+                            space == SPACE_GM ? 1 : COUNT_OF(flag_words), "kind of flags");
         else if (key == KEY_LAYOUT)
             options.layout = scan_lookup(r->scan, scan_word(r->scan, "a layout"), tile_layout_words,
                                          COUNT_OF(tile_layout_words), "layout");
@@ -108,6 +114,7 @@ static void read_buffer(TileReader *r) {
     TileBuffer *buffer = tile_buffer(k, name, space, type, shape, (int)options.depth);
     buffer->layout = (TileLayout)options.layout;
     buffer->has_unit_flag = options.unit_flag;
+    buffer->is_explicit = options.is_explicit;
     buffer->is_channel = memory == SPACE_COUNT;
     buffer->share = buffer->is_channel ? options.share : 0;
     if (space == SPACE_GM) {
