@@ -34,6 +34,7 @@ Test(builder, a_profile_builds_the_nodes_that_its_expressions_spell) {
     static const TableRow forms[] = {
         {"", "2,4,16,16;2,4,16,16;2,4,16,16", "FLOAT16;FLOAT;BOOL", "", "2,4,16,16", "FLOAT16"},
         {"", "16,32;1,32,16;16", "FLOAT16;FLOAT16;FLOAT16", "", "16,16;16,16", "FLOAT16;FLOAT16"},
+        {"", "2,1,4,16;2,32,1,16;2,32,1,16;2,1,1,16", "FLOAT16;FLOAT16;FLOAT16;INT32"},
         {"", "16,32;16,32", "INT8;INT8", "", "32,32", "INT8"},
         {"", "16,32", "FLOAT", "", "16", "FLOAT"},
         {"", "16,32;16", "FLOAT;INT32", "", "50,32", "FLOAT"},

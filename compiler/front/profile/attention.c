@@ -143,3 +143,34 @@ Expr *row_attention(Translation *t, int64_t *joined_heads) {
 Expr *translate_attention(Translation *t) {
     return row_attention(t, &(int64_t){0});
 }
+
+/* Each query attends only to the keys that its list names, so it is a sequence of its own. The
+ * inputs are the queries, the keys, the values and the lists, whose last axis is the count of keys.
+ */
+Expr *translate_sparse_attention(Translation *t) {
+    ProfileTensor keys = row_input(t, 1);
+    ProfileTensor values = row_input(t, 2);
+    ProfileTensor lists = row_input(t, 3);
+    int rank = t->first.shape.rank;
+    if (rank < 3 || keys.shape.rank < 3 || values.shape.rank < 3 || lists.shape.rank != rank ||
+        shape_elements(&keys.shape) == 0 || shape_elements(&lists.shape) == 0)
+        return NULL;
+    bool has_heads_first = strstr(t->task->attributes, "ayout=BNSD");
+    int heads_axis = has_heads_first ? 1 : rank - 2;
+    Attention a = {.queries = 1,
+                   .keys = lists.shape.dim[rank - 1],
+                   .heads = t->first.shape.dim[heads_axis],
+                   .key_heads = lists.shape.dim[heads_axis],
+                   .head = t->first.shape.dim[rank - 1],
+                   .has_heads_first = true};
+    a.batch = shape_elements(&lists.shape) / a.keys / a.key_heads;
+    if (!is_valid(&a))
+        return NULL;
+    Expr *chosen = row_activation(t, DTYPE_I32, (Shape){3, {a.batch, a.key_heads, a.keys}});
+    Shape pool = {2, {shape_extent(&keys.shape, 0, keys.shape.rank - 1), a.head}};
+    Expr *q = sequence(t, &a, 1, a.heads, a.head, OPERAND_ACTIVATION);
+    Expr *k = row_call(t, "Gather", row_activation(t, t->first.type, pool), chosen);
+    pool.dim[1] = shape_from_end(&values.shape, 1);
+    Expr *v = row_call(t, "Gather", row_activation(t, t->first.type, pool), chosen);
+    return row_call(t, "Attention", q, k, v);
+}

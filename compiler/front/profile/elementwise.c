@@ -111,7 +111,7 @@ Expr *translate_map(Translation *t) {
 Expr *translate_gated(Translation *t) {
     const Shape *shape = &t->first.shape;
     int axis = shape->rank - 1;
-    while (axis >= 0 && shape->dim[axis] != 2 * t->result.shape.dim[axis])
+    while (axis >= 0 && !t->lacks_result && shape->dim[axis] != 2 * t->result.shape.dim[axis])
         axis--;
     if (axis < 0)
         return NULL;

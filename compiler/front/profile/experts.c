@@ -82,8 +82,12 @@ Expr *translate_expert_layer(Translation *t) {
     Expr *both = project(t, &layer, rows, hidden, 2 * width);
     rows.values = row_call(t, "Mul", row_call(t, "Swish", row_half(t, both, 3, width, 0)),
                            row_half(t, both, 3, width, 1));
+    /* The vendor's product applies these scales while the rows are sorted. Vinci's would compute
+     * them a second time in the tokens' order, so an input stands for them there. */
     if (stack.type == DTYPE_I8)
-        rows = row_quantise(t, rows.values, t->result.type);
+        rows = (QuantisedRows){
+            row_quantise(t, rows.values, t->result.type).values,
+            row_activation(t, DTYPE_F32, (Shape){4, {layer.tokens, layer.chosen, 1, 1}})};
     Expr *results = project(t, &layer, rows, width, hidden);
     Expr *weights =
         row_activation(t, t->result.type, (Shape){4, {layer.tokens, layer.chosen, 1, 1}});

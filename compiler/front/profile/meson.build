@@ -1,5 +1,6 @@
 sources += files(
   'attention.c',
+  'caches.c',
   'elementwise.c',
   'experts.c',
   'gradients.c',

@@ -3,6 +3,8 @@
  * taken. */
 #include "compiler/front/profile/translation.h"
 
+#include <string.h>
+
 enum {
     OFFSETS_INPUT = 3 /* of a product of floats with a quantised weight */
 };
@@ -11,6 +13,7 @@ typedef struct {
     RowOperand operand[2];
     bool is_transposed[2];
     int64_t m, n, k;
+    Expr *groups; /* of a grouped product: the list that takes each group's matrix from the stack */
 } Product;
 
 /* The extent of the rows if `from_end` is 2, and of the columns if it is 1. */
@@ -77,6 +80,8 @@ static Expr *matrix(Translation *t, const Product *product, int which, DType cub
     *side(&operand, 2) = is_transposed ? columns : rows;
     *side(&operand, 1) = is_transposed ? rows : columns;
     Expr *value = row_cast(t, row_operand(t, operand), operand.type, cube_type);
+    if (which == 1 && product->groups)
+        value = row_call(t, "Gather", value, product->groups);
     if (!is_transposed)
         return value;
     Shape order = {operand.shape.rank};
@@ -164,6 +169,17 @@ static bool read_operands(const Translation *t, Product *product, RowOperand *re
     return result->shape.rank >= 2;
 }
 
+/* TransposeBatchMatMul may have the batch as the middle axis of its left operand and its result. It
+ * moves the same rows as if the batch came first. */
+static void move_batch_first(RowOperand *operand, const Shape *right) {
+    int64_t *dim = operand->shape.dim;
+    if (operand->shape.rank != 3 || right->rank != 3 || right->dim[0] == 1 ||
+        dim[0] == right->dim[0] || dim[1] != right->dim[0])
+        return;
+    dim[1] = dim[0];
+    dim[0] = right->dim[0];
+}
+
 /* Infers M, N and K from element counts alone, for a left operand that is a vector or an image. */
 static bool read_sizes(const Translation *t, Product *product, RowOperand *result) {
     ProfileTensor a = row_input(t, 0);
@@ -180,13 +196,15 @@ static bool read_sizes(const Translation *t, Product *product, RowOperand *resul
     return results % m == 0 && agree(n, results / m, true);
 }
 
-/* Works out a result that the table does not list, if the operands are plain floats. */
+/* Works out a result that the table does not list. That of integers is taken to be scaled to
+ * float16. */
 static bool imply_result(Translation *t) {
-    ProfileTensor b = row_input(t, 1);
+    ProfileTensor blocked = row_input(t, 1);
+    RowOperand b = row_unblock(&blocked);
     Shape *shape = &t->result.shape;
-    if (shape->rank < 2 || b.shape.rank < 2 || !dtype_is_float(t->first.type) ||
-        t->first.format != FORMAT_ND || b.format != FORMAT_ND)
+    if (shape->rank < 2 || b.shape.rank < 2 || t->first.format != FORMAT_ND)
         return false;
+    t->result.type = dtype_is_float(t->first.type) ? t->first.type : DTYPE_F16;
     bool has_depth_last = shape_from_end(&b.shape, 1) == shape_from_end(shape, 1);
     shape->dim[shape->rank - 1] = shape_from_end(&b.shape, has_depth_last ? 2 : 1);
     return true;
@@ -197,8 +215,12 @@ Expr *translate_product(Translation *t) {
         return NULL;
     Product product;
     RowOperand result;
-    bool has_matrices =
-        read_operands(t, &product, &result) && find_transposes(t, &product, &result);
+    bool has_matrices = read_operands(t, &product, &result);
+    if (has_matrices && strncmp(t->task->op, "Transpose", strlen("Transpose")) == 0) {
+        move_batch_first(&product.operand[0], &product.operand[1].shape);
+        move_batch_first(&result, &product.operand[1].shape);
+    }
+    has_matrices = has_matrices && find_transposes(t, &product, &result);
     if (!has_matrices && !read_sizes(t, &product, &result))
         return NULL;
     if (product.operand[1].shape.rank == 2)
@@ -207,7 +229,9 @@ Expr *translate_product(Translation *t) {
     return multiply(t, &product);
 }
 
-/* The sizes of the groups are data, so the rows are taken to be shared evenly. */
+/* The sizes of the groups are data, so the rows are taken to be shared evenly. The kernel looks
+ * each group's matrix up in a list. This one runs backwards, since no kernel would read one in
+ * order. */
 Expr *translate_grouped_product(Translation *t) {
     if (t->lacks_result && !imply_result(t))
         return NULL;
@@ -221,5 +245,22 @@ Expr *translate_grouped_product(Translation *t) {
     product.operand[0].shape = (Shape){3, {groups}};
     product.operand[1].shape.dim[0] = groups;
     product.operand[1].role = OPERAND_WEIGHT;
+    product.groups = row_call(t, "Range", expr_int(t->arena, NULL, groups - 1),
+                              expr_int(t->arena, NULL, -1), expr_int(t->arena, NULL, -1));
     return multiply(t, &product);
+}
+
+/* A grouped product, whose columns are the two halves of a gated activation. Its result is rounded
+ * to int8, with a scale for each row. The table lists only that narrower result. */
+Expr *translate_gated_product(Translation *t) {
+    t->result = t->first;
+    t->lacks_result = true;
+    Expr *both = translate_grouped_product(t);
+    int64_t width = shape_from_end(&t->result.shape, 1) / 2;
+    if (!both || width == 0)
+        return NULL;
+    Expr *halves[] = {row_half(t, both, 2, width, 0), row_half(t, both, 2, width, 1)};
+    QuantisedRows result = row_quantise(t, row_formula(t, halves, 2), t->result.type);
+    t->second_output = result.scales;
+    return result.values;
 }

@@ -162,13 +162,20 @@ Expr *translate_add_norm(Translation *t) {
     return norm;
 }
 
-Expr *translate_quantised_add_norm(Translation *t) {
-    Expr *norm = translate_add_norm(t);
+static Expr *quantised(Translation *t, Expr *norm) {
     if (!norm)
         return NULL;
     QuantisedRows result = row_quantise(t, norm, t->first.type);
-    t->third_output = result.scales;
+    *(t->second_output ? &t->third_output : &t->second_output) = result.scales;
     return result.values;
+}
+
+Expr *translate_quantised_norm(Translation *t) {
+    return quantised(t, translate_norm(t));
+}
+
+Expr *translate_quantised_add_norm(Translation *t) {
+    return quantised(t, translate_add_norm(t));
 }
 
 Expr *translate_group_norm(Translation *t) {

@@ -214,17 +214,22 @@ static const char *entry_at(const Names *entries, int index) {
     return index < entries->count ? entries->items[index] : "";
 }
 
-static bool read_tensors(const Reader *reader, int first, ProfileTensors *tensors, Error *error) {
+/* A tensor that has a shape but no type takes `usual`. */
+static bool read_tensors(const Reader *reader, int first, DType usual, ProfileTensors *tensors,
+                         Error *error) {
     Arena *arena = reader->arena;
     Names shapes = split_entries(arena, cell(reader, first));
     Names types = split_entries(arena, cell(reader, first + 1));
     Names formats = split_entries(arena, cell(reader, first + 2));
-    if (types.count == 0 && shapes.count > 0)
+    if (types.count == 0 && shapes.count > 0 && first == COLUMN_INPUTS)
         return error_set(error, ERROR_INPUT, "its %s are empty", spellings[first + 1][0]);
-    for (int i = 0; i < types.count; i++) {
+    for (int i = 0; i < (types.count > 0 ? types.count : shapes.count); i++) {
         ProfileTensor tensor = {0};
-        if (!read_type(types.items[i], &tensor.type))
-            return error_set(error, ERROR_INPUT, "Vinci has no type '%.40s'", types.items[i]);
+        const char *type = entry_at(&types, i);
+        if (!*type && *entry_at(&shapes, i))
+            tensor.type = usual;
+        else if (!read_type(type, &tensor.type))
+            return error_set(error, ERROR_INPUT, "Vinci has no type '%.40s'", type);
         if (tensor.type != DTYPE_NONE && !read_shape(entry_at(&shapes, i), &tensor.shape))
             return error_set(error, ERROR_INPUT,
                              "'%.40s' is not a shape of at most %d known extents",
@@ -272,8 +277,10 @@ static bool read_task(const Reader *reader, ProfileTask *task, Error *error) {
         .is_static = strcasecmp(cell(reader, COLUMN_STATE), "static") == 0,
     };
     task->is_hf32 = uses_hf32(reader, task);
-    return read_tensors(reader, COLUMN_INPUTS, &task->inputs, error) &&
-           read_tensors(reader, COLUMN_OUTPUTS, &task->outputs, error) &&
+    if (!read_tensors(reader, COLUMN_INPUTS, DTYPE_F16, &task->inputs, error))
+        return false;
+    DType first = task->inputs.count > 0 ? task->inputs.items[0].type : DTYPE_NONE;
+    return read_tensors(reader, COLUMN_OUTPUTS, first ? first : DTYPE_F16, &task->outputs, error) &&
            read_cache(reader, &task->cache, error);
 }
 

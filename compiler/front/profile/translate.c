@@ -46,12 +46,21 @@ static Match find_exactly(const char *op, size_t length) {
     return (Match){0};
 }
 
+static size_t length_without(const char *op, size_t length, const char *suffix) {
+    size_t own = strlen(suffix);
+    return length > own && strncasecmp(op + length - own, suffix, own) == 0 ? length - own : length;
+}
+
 /* The vendor ends a name with D for the form whose parameters are attributes, and with V2, V3 and
- * so on for later versions. The work is the same. */
+ * so on for later versions. Its library for transformers adds a layout or a type, and "Kernel". The
+ * work is the same. */
 static Match find(const char *op) {
     if (strncasecmp(op, "Inplace", strlen("Inplace")) == 0)
         op += strlen("Inplace");
-    size_t length = strlen(op);
+    static const char *const variants[] = {"Nd", "Nz", "BF16", "F16", "_"};
+    size_t length = length_without(op, strlen(op), "Kernel");
+    for (int i = 0; i < COUNT_OF(variants) && op[length]; i++)
+        length = length_without(op, length, variants[i]);
     Match match = find_exactly(op, length);
     if (!match.op && length > 1 && op[length - 1] == 'D')
         match = find_exactly(op, --length);
@@ -139,7 +148,11 @@ static bool needs_no_result(Translator *translate) {
         translate_add_norm,        translate_quantised_add_norm,
         translate_quantised_gated, translate_gating,
         translate_dispatch,        translate_combine,
-        translate_rerouting,
+        translate_rerouting,       translate_sparse_attention,
+        translate_cache_write,     translate_latent_cache,
+        translate_gated_product,   translate_quantised_norm,
+        translate_rotary,          translate_along_axis,
+        translate_gated,           translate_split_heads,
     };
     for (int i = 0; i < COUNT_OF(translators); i++) {
         if (translators[i] == translate)
@@ -177,6 +190,10 @@ void profile_translate(Arena *arena, ProfileRow *row) {
     if (is_collective(&row->task))
         match = find_collective(row->task.op);
     row->task.block_dim = is_on_cpu || is_collective(&row->task) ? 0 : row->task.block_dim;
+    /* Only a kernel that is compiled for its shapes can have its parameters as attributes. */
+    size_t length = strlen(row->task.op);
+    row->task.is_static |=
+        length > 0 && row->task.op[length - 1] == 'D' && find_exactly(row->task.op, length - 1).op;
     row->skipped = obstacle(row, match.op);
     if (!row->skipped)
         row->skipped = build_model(arena, &row->task, match);

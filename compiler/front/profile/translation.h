@@ -94,6 +94,8 @@ Translator translate_copy, translate_scatter, translate_transdata, translate_tra
     translate_gather, translate_resize;
 Translator translate_expert_layer, translate_gating, translate_dispatch, translate_combine,
     translate_rerouting, translate_quantised_gated, translate_quantised_add_norm;
+Translator translate_sparse_attention, translate_cache_write, translate_latent_cache,
+    translate_split_heads, translate_gated_product, translate_quantised_norm;
 Translator translate_collective;
 
 #endif
