@@ -99,6 +99,14 @@ static uint64_t groups_at(const Footprint *print, int groups, int64_t repeat) {
     return (print->groups << shift | wrapped) & (UINT64_MAX >> (64 - groups));
 }
 
+/* With registers, each operand is loaded or stored on its own. */
+static int64_t deepest_operand(const Operands *operands) {
+    int64_t depth = max_i64(operands->dst.depth, 1);
+    for (int i = 0; i < operands->source_count; i++)
+        depth = max_i64(depth, operands->sources[i].depth);
+    return depth;
+}
+
 static int64_t repeat_quarters(const Operands *operands, int64_t repeat) {
     int groups = operands->groups;
     uint64_t written = groups_at(&operands->dst, groups, repeat);
@@ -132,6 +140,8 @@ int64_t isa_bank_cycles(const Chip *chip, const Insn *insn) {
     Operands operands;
     find_operands(chip, insn, &operands);
     int64_t repeats = insn->operand[VEC_REPEAT];
+    if (chip->has_vector_registers)
+        return repeats * deepest_operand(&operands);
     int64_t period = pattern_period(&operands);
     int64_t quarters = 0;
     for (int64_t repeat = 0; repeat < min_i64(period, repeats); repeat++)

@@ -9,7 +9,6 @@
 #include <math.h>
 
 enum {
-    STARTS_IN_CORE_TIME = 4,
     INSTRUCTION_BYTES = 4,     /* on the real chips */
     FETCH_REQUEST_BYTES = 128, /* a line of the instruction cache */
     ARGUMENT_LINE_BYTES = 64,  /* a line of the data cache */
@@ -57,5 +56,5 @@ int64_t isa_refetch_cycles(const Chip *chip, int64_t instructions) {
 }
 
 int64_t isa_start_step_cycles(const Chip *chip) {
-    return cycles_in(chip, (double)chip->launch_core_ns / STARTS_IN_CORE_TIME);
+    return cycles_in(chip, (double)chip->launch_core_ns * chip->launch_spread);
 }

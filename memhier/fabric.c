@@ -126,11 +126,13 @@ int64_t fabric_send(Fabric *fabric, int port, int64_t now, PortLimits limits, L2
         traffic->through_l2 > 0 ? queue_latency(&fabric->l2, chip->l2_queue_latency) : 0;
     double carried = target ? 1 - target->spared : 1;
     queued = (int64_t)((double)queued * carried);
+    int64_t far = far_requests(use, traffic);
     int64_t latency = fabric_latency(fabric, use, traffic) + queued / 2;
-    state->latency = latency + (target ? target->tlb_cycles : 0);
+    /* Requests meet by chance in DRAM's channels, and the transfer waits for the unluckiest. */
+    int64_t straggling = far > 0 ? queue_latency(&fabric->dram, chip->dram_queue_latency) : 0;
+    state->latency = latency + straggling + (target ? target->tlb_cycles : 0);
 
     /* Each request holds one place in the window for its latency, and while it queues in L2. */
-    int64_t far = far_requests(use, traffic);
     int64_t held = far * chip->dram_latency +
                    (traffic->requests - far) * near_latency(fabric, use) +
                    traffic->through_l2 * queued;

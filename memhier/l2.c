@@ -31,6 +31,8 @@ struct L2 {
     int64_t capacity; /* in lines, like all the counts here */
     int64_t epoch_lines;
     int64_t sector, dram_row; /* bytes */
+    bool refetches;
+    int64_t dram_latency;
     int64_t ways;
     int64_t set_span; /* addresses this many bytes apart share a set; 0 if none do */
 
@@ -57,6 +59,8 @@ L2 *l2_create(Arena *arena, const Chip *chip) {
     l2->capacity = chip_l2_capacity(chip) / chip->l2_line;
     l2->sector = min_i64(chip->l2_sector, chip->l2_line);
     l2->dram_row = chip->dram_row_size;
+    l2->refetches = chip->has_l2_refetch;
+    l2->dram_latency = chip->dram_latency;
     l2->ways = chip->l2_ways;
     int64_t sets = l2->ways > 0 ? chip->l2_size / chip->l2_line / l2->ways : 0;
     /* A span beyond all of GM is as good as any, and cannot overflow. */
@@ -424,6 +428,25 @@ static void count_bursts(const L2 *l2, Runs runs, Traffic *traffic) {
     }
 }
 
+/* A run that starts inside a sector, and goes on into the next line, cannot join a fetch of its
+ * first line that is under way. Returns how many of the runs fetch that line again. */
+static int64_t count_refetches(const L2 *l2, Runs runs) {
+    if (!l2->refetches || ((runs.address | runs.stride) & (l2->sector - 1)) == 0)
+        return 0;
+    int64_t refetches = 0;
+    for (int64_t run = 0, address = runs.address; run < runs.count; run++, address += runs.stride) {
+        int64_t line = address >> l2->line_shift;
+        const Tag *page = l2->pages[line >> PAGE_SHIFT];
+        Tag tag = page ? page[line & (PAGE_LINES - 1)] : 0;
+        bool is_under_way = tag >= l2->floor && tag & FETCHED &&
+                            l2->arrival[tag / EPOCH] + l2->dram_latency > l2->now;
+        bool straddles =
+            address & (l2->sector - 1) && (address + runs.bytes - 1) >> l2->line_shift > line;
+        refetches += is_under_way && straddles;
+    }
+    return refetches;
+}
+
 void l2_access(L2 *l2, L2Use use, bool bypass, Runs runs, Traffic *traffic) {
     int64_t end = runs.address + (runs.count - 1) * runs.stride + runs.bytes;
     int64_t last_page = (end - 1) >> l2->line_shift >> PAGE_SHIFT;
@@ -437,7 +460,10 @@ void l2_access(L2 *l2, L2Use use, bool bypass, Runs runs, Traffic *traffic) {
     if (around.count < runs.count) {
         Runs through = {runs.address + around.count * runs.stride, runs.bytes,
                         runs.count - around.count, runs.stride};
+        int64_t refetches = use == L2_READ ? count_refetches(l2, through) : 0;
         access_through(l2, use, through, traffic);
+        traffic->dram_reads += refetches;
+        traffic->hits -= refetches;
     }
     if (traffic->dram_reads > earlier_reads || (use == L2_WRITE && around.count > 0))
         count_bursts(l2, runs, traffic);

@@ -25,7 +25,8 @@ Memory family_memory(const Chip *chip) {
         .queue_latency = has_l2 ? (double)chip->l2_queue_latency : 0,
         .window = (double)chip->transfer_requests,
         .burst_cost = (double)chip->dram_burst_cost / (double)chip->l2_line,
-        .straddle_cost = (double)chip->dram_straddle_cost / (double)chip->l2_line,
+        .straddle_cost =
+            (double)chip->dram_straddle_cost / (double)chip->l2_line + chip->has_l2_refetch,
         .row = (double)chip->dram_row_size,
         .row_cost = chip_row_cost(chip) / (double)chip->l2_line,
         /* The first load and the last store each miss the TLB. */
