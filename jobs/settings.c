@@ -48,6 +48,17 @@ bool settings_apply(Arena *arena, Settings *settings, VinciOption option, const 
     return true;
 }
 
+/* The vendor compiles a model whole for inference on one chip. An expression stands for calls of
+ * single operators, and frameworks train and shard models in that way too. */
+CompileOptions settings_compile_options(const Settings *settings) {
+    const Source *source = &settings->workload;
+    CompileOptions options = settings->compile;
+    options.has_static_kernels = (source->path || source->message) &&
+                                 settings->train_mode == TRAIN_OFF &&
+                                 parallelism_chips(&options.parallelism) == 1;
+    return options;
+}
+
 bool settings_were_given(const Settings *settings, VinciOption option) {
     for (int i = 0; i < settings->given.count; i++) {
         if (settings->given.items[i].option->info.option == option)

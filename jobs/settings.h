@@ -72,6 +72,8 @@ Settings settings_copy(const Settings *settings);
 /* Copies `value` into the arena. A refused value changes nothing. */
 bool settings_apply(Arena *arena, Settings *settings, VinciOption option, const char *value,
                     Error *error);
+/* The options for compiling the workload as a whole model. */
+CompileOptions settings_compile_options(const Settings *settings);
 bool settings_were_given(const Settings *settings, VinciOption option);
 /* The first option that `matches` accepts and whose field is not at its default, or NULL. */
 const Option *settings_find_changed(const Settings *settings, bool (*matches)(const Option *));

@@ -58,7 +58,7 @@ static bool prepare(VinciContext *context, TuneJob *job) {
         .scratch = &context->scratch,
         .model = model,
         .chip = chip,
-        .compile = settings->compile,
+        .compile = settings_compile_options(settings),
         .run = settings->run,
         .budget = settings->budget > 0 ? (int)settings->budget : budget,
         .is_exhaustive = settings->is_exhaustive,

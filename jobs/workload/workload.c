@@ -206,7 +206,7 @@ static bool compile_model(VinciContext *context, const Chip *chip, const GivenIn
     vec_append(arena, &workload->notices, &prepared.notices);
     if (!narrow_check_chip(&settings->narrow, chip, error))
         return false;
-    CompileOptions options = settings->compile;
+    CompileOptions options = settings_compile_options(settings);
     options.routing.seed = (uint64_t)settings->seed;
     if (settings->tuning_budget > 0) {
         if (!parallel_refuse(context, "--tune"))

@@ -22,6 +22,10 @@ Test(accuracy, kernels_of_serving) {
     expect_within_limits("serving");
 }
 
+Test(accuracy, steps_of_language_models) {
+    expect_within_limits("one-chip");
+}
+
 Test(accuracy, tilings) {
     expect_within_limits("tilings");
 }

@@ -127,6 +127,33 @@ Test(vendor, the_library_of_the_chip_picks_the_rules) {
     cr_assert_gt(with_prologue, number_in(shell_json("%s3", run), "instructions") + 600);
 }
 
+/* The launches of a saved program that take tiling data. */
+static int count_prologues(const char *arguments) {
+    shell_ok("vinci compile %s --codegen vendor -o p.vom", arguments);
+    const char *text = shell("vinci disasm p.vom | grep -c '^\\.launch.*tiling' || true").out;
+    return (int)strtol(text, NULL, 10);
+}
+
+Test(vendor, an_operator_has_one_prologue_and_a_whole_model_none) {
+    const char *split = "-e 'Attention(float16[1,4,1,128], float16[1,1,4096,128],"
+                        " float16[1,1,4096,128])' --schedule splits=4";
+    cr_assert_eq(count_kernels(arena_printf(&sandbox_arena, "%s --codegen vendor", split)), 2);
+    cr_assert_eq(count_prologues(split), 1);
+    sandbox_write_text("m.onnxtxt", "<ir_version: 9, opset_import: [\"\" : 18]>\n"
+                                    "m (float16[64,300] x) => (float16[64,300] y) {\n"
+                                    "    y = Softmax(x)\n}\n");
+    cr_assert_eq(count_prologues("m.onnxtxt"), 0);
+    cr_assert_eq(count_prologues("-e 'Softmax(float16[64,300])'"), 1);
+}
+
+Test(vendor, a_grouped_product_takes_all_the_cores) {
+    const TableRow row = {"GroupedMatmul", "64,64;2,64,64", "FLOAT16;FLOAT16"};
+    table_write("p.csv", &row, 1);
+    const json_t *result = shell_json("vinci validate p.csv --chip ascend910b2");
+    cr_assert_eq(number_in(table_row(result, 0), "block_dim"), 24);
+    cr_assert_eq(number_in(table_row(result, 0), "kernels"), 1);
+}
+
 Test(vendor, values_stay_right_and_nothing_races) {
     static const char *const chips[] = {"ascend910b3", "ascend310p3", "ascend950pr"};
     static const char *const workloads[] = {
@@ -160,7 +187,7 @@ static void add_rule(Text *text, const VendorRule *rule) {
         text_printf(text, " That takes %d words and %d instructions.", (int)rule->prologue.words,
                     (int)rule->prologue.instructions);
     text_printf(text, " |");
-    for (int library = 1; rule->libraries >> library; library++) {
+    for (int library = 0; library < VENDOR_LIBRARY_COUNT; library++) {
         if (rule->libraries >> library & 1U)
             text_printf(text, " %d", library);
     }

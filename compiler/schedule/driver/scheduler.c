@@ -199,7 +199,8 @@ static bool estimate(void *user, const CostQuery *query, KernelCost *cost, Error
                          built->scratch_bytes,    built->partners,  built->block_dim};
     if (family_search(query->problem->kind)->estimate)
         cost->cycles = estimate_again(s, query, kernel);
-    cost->cycles += vendor_prologue_cycles(s->chip, vendor_prologue(s->options, query->problem));
+    cost->cycles +=
+        vendor_prologue_cycles(s->chip, vendor_prologue(s->options, query->problem, false));
     return true;
 }
 

@@ -30,9 +30,9 @@ typedef struct {
     const char *identity_text;
     bool is_settled;   /* its schedule was tuned or judged */
     double correction; /* its judged cycles over its estimate; 1 if it was not judged */
-    /* Set once a task of the program runs it. */
-    bool is_in_program;
-    int index;
+    /* Set once a task of the program runs it: without the vendor's prologue, and with it. */
+    bool is_in_program[2];
+    int index[2];
     DistinctKernel *distinct; /* NULL unless the options ask for distinct kernels */
 } ScheduledKernel;
 

@@ -51,6 +51,8 @@ static unsigned kind_of(const Problem *problem) {
     case PROBLEM_VECTOR:
         return vector_kind(problem->data);
     case PROBLEM_CUBE:
+        if (cube_is_grouped(problem->data))
+            return KIND_GROUPED;
         return ((const CubeProblem *)problem->data)->a.format == MATRIX_IMAGE ? KIND_CONVOLUTION
                                                                               : KIND_PRODUCT;
     case PROBLEM_CORRELATION:
@@ -121,11 +123,18 @@ static Schedule product_sizes(const Chip *chip, const CubeProblem *problem) {
     int64_t n = BASE_TILE_N;
     bool is_doubled = chip->has_unit_flag && chip->l0c_size >= 2 * BASE_TILE_M * n * SUM_BYTES;
     int64_t m = is_doubled ? 2 * BASE_TILE_M : BASE_TILE_M;
-    if (problem->m < m || problem->n < n || cube_is_ragged(problem))
+    if (problem->m < m || problem->n < n)
         return (Schedule){0};
     int64_t tiles = family_batches(problem->batch_rank, problem->batch, NULL) *
                     ceil_div(problem->m, m) * ceil_div(problem->n, n);
     return tiles >= chip->core_count ? (Schedule){.l1 = {m, n}} : (Schedule){0};
+}
+
+/* The host cannot know the groups' sizes, so it fits neither the tiles nor the cores to them. */
+static Schedule grouped_sizes(const Chip *chip, const CubeProblem *problem) {
+    int64_t m = min_i64(round_up(problem->m, FRACTAL_ROWS), BASE_TILE_M);
+    int64_t n = min_i64(round_up(problem->n, BLOCK_BYTES), BASE_TILE_N);
+    return (Schedule){.l1 = {cube_is_ragged(problem) ? 0 : m, n}, .cores = chip->core_count};
 }
 
 Schedule vendor_schedule(const CompileOptions *options, const Chip *chip, const Problem *problem,
@@ -143,6 +152,8 @@ Schedule vendor_schedule(const CompileOptions *options, const Chip *chip, const 
         sizes = vector_sizes(options, chip, problem->data, forced, kind);
     if (sets_sizes && applies(options, VENDOR_BASE_TILE, kind) && forced->l0[TILE_M] == 0)
         sizes = product_sizes(chip, problem->data);
+    if (sets_sizes && applies(options, VENDOR_GROUPED_TILE, kind) && forced->l0[TILE_M] == 0)
+        sizes = grouped_sizes(chip, problem->data);
     if (sets_sizes && applies(options, VENDOR_KEY_STACK, kind) &&
         problem->kind == PROBLEM_ATTENTION &&
         ((const AttentionProblem *)problem->data)->keys >= STACKED_KEYS)
@@ -151,14 +162,15 @@ Schedule vendor_schedule(const CompileOptions *options, const Chip *chip, const 
     return schedule;
 }
 
-/* Attention is written by hand, so it reads its tiling even in a static graph. The set-up of a flat
- * run is within launch.time, and a map that one core's least share covers needs no more than that.
- */
-Prologue vendor_prologue(const CompileOptions *options, const Problem *problem) {
+/* The set-up of a flat run is within launch.time, and a map that one core's least share covers
+ * needs no more than that. */
+Prologue vendor_prologue(const CompileOptions *options, const Problem *problem, bool continues) {
     if (!options->vendor_rules ||
-        (options->has_static_kernels && problem_family(problem->kind) != FAMILY_ATTENTION))
+        (options->has_static_kernels && vendor_holds(options, VENDOR_STATIC_GRAPHS)))
         return (Prologue){0};
     unsigned kind = kind_of(problem);
+    if (continues && applies(options, VENDOR_ONE_PROLOGUE, kind))
+        return (Prologue){0};
     if (problem->kind == PROBLEM_VECTOR && kind != KIND_REDUCE && least_shares(problem->data) <= 1)
         return (Prologue){0};
     for (int i = 0; options->vendor_rules >> i; i++) {

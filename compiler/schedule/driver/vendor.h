@@ -9,8 +9,9 @@
  * rules choose tiles and cores too. */
 Schedule vendor_schedule(const CompileOptions *options, const Chip *chip, const Problem *problem,
                          const Schedule *forced, bool sets_sizes);
-/* It has no words if the kernel has no prologue. */
-Prologue vendor_prologue(const CompileOptions *options, const Problem *problem);
+/* It has no words if the kernel has no prologue. `continues` says that earlier kernels have begun
+ * the kernel's operator. */
+Prologue vendor_prologue(const CompileOptions *options, const Problem *problem, bool continues);
 /* An estimate of its time. */
 int64_t vendor_prologue_cycles(const Chip *chip, Prologue prologue);
 

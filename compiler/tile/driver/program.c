@@ -3,20 +3,25 @@
 #include "compiler/tile/passes.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-static void add_code(Arena *arena, Program *program, Family family, ScheduledKernel *scheduled) {
+/* Returns the kernel's index in the program. */
+static int add_code(Arena *arena, Program *program, Family family, const ScheduledKernel *scheduled,
+                    Prologue prologue, int tiling_argument) {
     static const char *const prefixes[] = {[FAMILY_CUBE] = "cube",
                                            [FAMILY_VECTOR] = "vector",
                                            [FAMILY_ATTENTION] = "attention",
                                            [FAMILY_ROWS] = "vector"};
-    scheduled->is_in_program = true;
-    scheduled->index = program->kernels.count;
-    const char *name = arena_printf(arena, "%s%d", prefixes[family], scheduled->index);
+    int index = program->kernels.count;
+    const char *name = arena_printf(arena, "%s%d", prefixes[family], index);
     Kernel kernel = distinct_code(name, family, &scheduled->built);
     kernel.operations = scheduled->built.operations;
     kernel.tiles = scheduled->built.text;
     kernel.buffers = scheduled->built.buffers;
+    kernel.cube = prologue_prepend(arena, &kernel.cube, prologue, tiling_argument);
+    kernel.vector = prologue_prepend(arena, &kernel.vector, prologue, tiling_argument);
     vec_push(arena, &program->kernels, kernel);
+    return index;
 }
 
 static void note_distinct(Scheduler *s, const PlanKernel *kernel, ScheduledKernel *scheduled) {
@@ -48,24 +53,39 @@ static bool can_run_alone(const Program *program, const Task *task) {
     return true;
 }
 
-static bool emit_launch(Scheduler *s, Program *program, const PlanKernel *kernel, Task *task,
-                        Error *error) {
+/* Notes the task's nodes in `begun`, and says whether earlier kernels have worked on them all. A
+ * change of layout is an operator of its own. */
+static bool continues_operator(Arena *arena, Map *begun, const Task *task) {
+    bool continues = task->nodes.count > 0;
+    for (int i = 0; i < task->nodes.count; i++) {
+        if (strcmp(task->ops.items[i], "TransData") == 0)
+            return false;
+        continues &= map_get(begun, task->nodes.items[i]) != NULL;
+        map_put(arena, begun, task->nodes.items[i], begun);
+    }
+    return continues;
+}
+
+static bool emit_launch(Scheduler *s, Program *program, const PlanKernel *kernel, Map *begun,
+                        Task *task, Error *error) {
     CostQuery query = {kernel->problem, kernel->forced, kernel->cold, .is_final = true};
     ScheduledKernel *scheduled = scheduler_find(s, &query, error);
     if (!scheduled)
         return error_at(error, "kernel '%s' on %s", task->name, s->chip->name);
-    Prologue prologue = vendor_prologue(s->options, kernel->problem);
-    if (!scheduled->is_in_program) {
-        add_code(s->arena, program, problem_family(kernel->problem->kind), scheduled);
-        Kernel *added = &program->kernels.items[scheduled->index];
-        added->cube = prologue_prepend(s->arena, &added->cube, prologue, task->arguments.count);
-        added->vector = prologue_prepend(s->arena, &added->vector, prologue, task->arguments.count);
+    bool continues = s->options->vendor_rules && continues_operator(s->arena, begun, task);
+    Prologue prologue = vendor_prologue(s->options, kernel->problem, continues);
+    bool variant = prologue.words > 0;
+    if (!scheduled->is_in_program[variant]) {
+        scheduled->is_in_program[variant] = true;
+        scheduled->index[variant] =
+            add_code(s->arena, program, problem_family(kernel->problem->kind), scheduled, prologue,
+                     task->arguments.count);
         vec_push(s->arena, &s->corrections, scheduled->correction);
     }
     if (s->options->distinct && can_run_alone(program, task))
         note_distinct(s, kernel, scheduled);
     prologue_pass_data(s->arena, program, task, prologue);
-    task->kernel = scheduled->index;
+    task->kernel = scheduled->index[variant];
     task->block_dim = scheduled->built.block_dim;
     task->ub_bytes = scheduled->built.ub_bytes;
     task->l1_bytes = scheduled->built.l1_bytes;
@@ -82,13 +102,14 @@ Program *emit_program(Scheduler *scheduler, const Plan *plan, Error *error) {
     vec_unshare(arena, &program->tensors);
     program->tasks.capacity = plan->kernels.count;
     program->tasks.items = arena_array(arena, Task, program->tasks.capacity);
+    Map begun = {0};
     VEC_EACH (const PlanKernel, kernel, &plan->kernels) {
         Task task = kernel->task;
         /* The execution plan renumbers tensors, which must leave the plan as it is. */
         task.arguments.items = arena_copy(arena, task.arguments.items,
                                           (size_t)task.arguments.count * sizeof(Argument));
         task.arguments.capacity = task.arguments.count;
-        if (kernel->problem && !emit_launch(scheduler, program, kernel, &task, error))
+        if (kernel->problem && !emit_launch(scheduler, program, kernel, &begun, &task, error))
             return NULL;
         vec_push(arena, &program->tasks, task);
     }

@@ -29,6 +29,7 @@ NEUTRAL = {
     "vector.latency": "20",
     "transfer.min_cycles": "16",
 
+    "launch.spread": "0.5",
     "tlb.latency": "0",
     "l2.hash_bits": "32",
     "dram.hash_bits": "32",

@@ -3,7 +3,7 @@
 import pairs
 from common import SILICON, Figure, in_parallel, print_table, read_rows
 
-LIMIT = 0.12
+LIMIT = 0.07
 CHECKPOINTS = {
     "devkit_add8192_910B1": ("case1", "case2", "case3", "case4", "case5", "case6"),
     "devkit_mm8192_basic_910B1": ("scenario2",),

@@ -4,7 +4,7 @@ from common import SHARED, SILICON, Figure, Row, in_parallel, median_size, print
 from common import read_rows, vinci
 
 # The limits are a little above today's errors, so that a regression shows.
-ONE_CHIP_LIMIT = 0.18
+ONE_CHIP_LIMIT = 0.08
 MANY_CHIPS_LIMIT = 0.15
 
 

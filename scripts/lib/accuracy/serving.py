@@ -4,8 +4,7 @@ from common import SILICON, Figure, print_table, read_rows
 from profiles import ERROR_HEADING, Kernel, describe, median_error, validate
 
 FOLDER = SILICON / "serving"
-# The limit is a little above today's error, so that a regression shows.
-LIMIT = 0.24
+LIMIT = 0.20
 FEWEST_ROWS = 8  # of an operator that gets a line of its own
 
 
