@@ -64,7 +64,7 @@ Test(sharded_training, the_backward_pass_has_the_transposed_collectives) {
         sandbox_sql("SELECT group_concat(op || ' ' || n, ', ') FROM (SELECT op, count(*) AS n "
                     "FROM kernel_nodes JOIN kernels USING (run, number) WHERE engine = 'link' "
                     "GROUP BY op ORDER BY op)"),
-        "AllGather 2, AllGatherGrad 2, AllReduce 6, AllReduceGrad 4");
+        "AllGather 1, AllGatherGrad 1, AllReduce 6, AllReduceGrad 4, AllToAll 1, AllToAllGrad 1");
 }
 
 Test(sharded_training, more_micro_batches_shrink_the_bubble_and_need_no_more_memory) {

@@ -22,7 +22,7 @@ static void divide_again(Splitter *s, const Node *node, const Value *input) {
     }
 }
 
-static void follow_batch(Splitter *s, const Node *node) {
+static void follow_node(Splitter *s, const Node *node) {
     if (node_output(node, 0) && s->values[node_output(node, 0)->id].stays_whole)
         return;
     for (int i = 0; i < node->inputs.count; i++) {
@@ -40,6 +40,14 @@ static void follow_batch(Splitter *s, const Node *node) {
         }
         return;
     }
+}
+
+void splitter_follow_cut(Splitter *s, const Value *value, AxisCut cut) {
+    AxisCut home = s->values[value->id].home;
+    s->values[value->id].home = cut;
+    FOR_EACH_ITEM (node, &s->from->graph->nodes)
+        follow_node(s, node);
+    s->values[value->id].home = is_cut(home) ? home : cut;
 }
 
 /* The tokens that a layer of experts takes: what its first product's operand is a reshape of. */
@@ -104,11 +112,9 @@ void split_batch(Arena *arena, ChipGraph *shard, ChipGroup group, bool keeps_exp
     if (group.size == 1 || !first || !cut_divides(batch, &first->shape))
         return;
     Splitter s = splitter_start(arena, shard, group);
-    s.values[first->id].home = batch;
     if (keeps_experts_whole)
         keep_experts_whole(&s);
-    FOR_EACH_ITEM (node, &graph->nodes)
-        follow_batch(&s, node);
+    splitter_follow_cut(&s, first, batch);
     for (int i = 0; i < graph->outputs.count; i++) {
         const Value *output = graph->outputs.items[i];
         const ValueSplit *split = &s.values[output->id];

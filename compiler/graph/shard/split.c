@@ -15,9 +15,10 @@ enum {
 
 typedef enum {
     FROM_PRODUCER,
-    FROM_PIECES,   /* by an AllGather */
-    FROM_PARTIALS, /* by an AllReduce, or for a piece a ReduceScatter */
-    FROM_WHOLE,    /* by picking out the piece */
+    FROM_PIECES,    /* by an AllGather */
+    FROM_OTHER_CUT, /* by an AllToAll */
+    FROM_PARTIALS,  /* by an AllReduce, or for a piece a ReduceScatter */
+    FROM_WHOLE,     /* by picking out the piece */
 } Origin;
 
 struct Demand {
@@ -246,6 +247,13 @@ static bool is_own_piece(const Splitter *s, AxisCut cut) {
            cut.group.stride == s->group.stride;
 }
 
+static bool can_exchange(const Splitter *s, const Value *value, AxisCut wanted) {
+    AxisCut home = split_of(s, value)->home;
+    home.is_padded = false;
+    return s->group.stride != BY_MICRO_BATCH && is_own_piece(s, home) && is_own_piece(s, wanted) &&
+           home.axis != wanted.axis && value->shape.rank < MAX_RANK;
+}
+
 /* How the producer gives this form, or NULL if another form of the value must give it. */
 static const NodeCuts *cuts_for_demand(Splitter *s, const Value *value, const Demand *wanted) {
     const ValueSplit *split = split_of(s, value);
@@ -276,9 +284,12 @@ static void meet_demand(Splitter *s, const Value *value, Demand *wanted, Instanc
     }
     if (split->is_summable && (!is_cut(wanted->cut) || is_own_piece(s, wanted->cut)))
         wanted->origin = FROM_PARTIALS;
+    else if (split->cuts && can_exchange(s, value, wanted->cut))
+        wanted->origin = FROM_OTHER_CUT;
     else
         wanted->origin = is_cut(wanted->cut) ? FROM_WHOLE : FROM_PIECES;
-    wanted->source = demand(s, value, wanted->origin == FROM_PIECES ? split->home : (AxisCut){0},
+    bool takes_pieces = wanted->origin == FROM_PIECES || wanted->origin == FROM_OTHER_CUT;
+    wanted->source = demand(s, value, takes_pieces ? split->home : (AxisCut){0},
                             wanted->origin == FROM_PARTIALS, wanted->user);
     const Node *user = wanted->user;
     bool is_meant = user && node_output(user, 0) && split_of(s, node_output(user, 0))->stays_whole;
@@ -375,7 +386,7 @@ static Value *add_reshape(Graph *graph, const Value *like, Value *x, Shape shape
 static Value *add_collective(Graph *graph, const Value *like, OperatorKind kind, Value *x,
                              ChipGroup group, int axis) {
     Shape shape = x->shape;
-    if (kind != OP_AllReduce)
+    if (kind == OP_AllGather || kind == OP_ReduceScatter)
         shape.dim[axis] =
             kind == OP_AllGather ? shape.dim[axis] * group.size : shape.dim[axis] / group.size;
     Value *y = shard_add_node(graph, owner_of(like), kind, &x, 1, like, shape);
@@ -383,6 +394,18 @@ static Value *add_collective(Graph *graph, const Value *like, OperatorKind kind,
     if (kind != OP_AllReduce)
         attr_set_int(graph->arena, &y->producer->op.attrs, "axis", axis);
     return y;
+}
+
+/* Drops the padding from an axis that is whole again. */
+static Value *without_padding(Graph *graph, const Value *like, Value *x, int axis) {
+    Shape shape = x->shape;
+    shape.dim[axis] = like->shape.dim[axis];
+    if (shape_equal(&shape, &x->shape))
+        return x;
+    Value *operands[] = {x, graph_ints(graph, (int64_t[]){0}, 1),
+                         graph_ints(graph, &shape.dim[axis], 1),
+                         graph_ints(graph, (int64_t[]){axis}, 1)};
+    return shard_add_node(graph, owner_of(like), OP_Slice, operands, 4, like, shape);
 }
 
 static Value *gather_pieces(Graph *graph, const Value *like, Value *piece, AxisCut cut) {
@@ -395,12 +418,32 @@ static Value *gather_pieces(Graph *graph, const Value *like, Value *piece, AxisC
                            like->shape);
     }
     Value *whole = add_collective(graph, like, OP_AllGather, piece, cut.group, cut.axis);
-    if (shape_equal(&whole->shape, &like->shape))
-        return whole;
-    Value *operands[] = {whole, graph_ints(graph, (int64_t[]){0}, 1),
-                         graph_ints(graph, &like->shape.dim[cut.axis], 1),
-                         graph_ints(graph, (int64_t[]){cut.axis}, 1)};
-    return shard_add_node(graph, owner_of(like), OP_Slice, operands, 4, like, like->shape);
+    return without_padding(graph, like, whole, cut.axis);
+}
+
+/* After the AllToAll, the runs along the wanted axis are the members' pieces. They become an axis
+ * of their own, which moves to just before the axis that was cut. */
+static Value *exchange_pieces(Graph *graph, const Value *like, Value *piece, AxisCut held,
+                              AxisCut wanted) {
+    Shape result = cut_shape(wanted, piece->shape);
+    Shape runs = {result.rank + 1};
+    Shape moved = runs;
+    int64_t order[MAX_RANK];
+    for (int axis = 0; axis < result.rank; axis++) {
+        int from = axis + (axis >= wanted.axis);
+        int to = axis + (axis >= held.axis);
+        runs.dim[from] = moved.dim[to] = result.dim[axis];
+        order[to] = from;
+    }
+    runs.dim[wanted.axis] = moved.dim[held.axis] = wanted.group.size;
+    order[held.axis] = wanted.axis;
+    result.dim[held.axis] *= held.group.size;
+
+    Value *x = add_collective(graph, like, OP_AllToAll, piece, wanted.group, wanted.axis);
+    x = add_reshape(graph, like, x, runs);
+    x = shard_add_node(graph, owner_of(like), OP_Transpose, &x, 1, like, moved);
+    attr_set_ints(graph->arena, &x->producer->op.attrs, "perm", order, moved.rank);
+    return without_padding(graph, like, add_reshape(graph, like, x, result), held.axis);
 }
 
 /* Each chip's piece is at another place, so the places are a constant that is cut likewise. */
@@ -429,6 +472,8 @@ static Value *build_form(Splitter *s, const Value *value, Demand *form) {
     Value *source = build_form(s, value, form->source);
     if (form->origin == FROM_PIECES)
         form->built = gather_pieces(graph, value, source, form->source->cut);
+    else if (form->origin == FROM_OTHER_CUT)
+        form->built = exchange_pieces(graph, value, source, form->source->cut, form->cut);
     else if (form->origin == FROM_WHOLE)
         form->built = pick_piece(graph, value, source, form->cut);
     else

@@ -94,6 +94,9 @@ bool value_is_weight(const Value *value);
  * their tokens for each layer of experts. `mixer` is as in Splitter, and is only ever set. */
 void split_batch(Arena *arena, ChipGraph *shard, ChipGroup group, bool keeps_experts_whole,
                  const Node **mixer);
+/* Has all that follows from a value work on pieces, as far as this cut of it passes through. A
+ * value that is held in other pieces stays so. */
+void splitter_follow_cut(Splitter *s, const Value *value, AxisCut cut);
 /* The first input whose values are not fixed, if it has an axis. */
 const Value *graph_batch_input(const Graph *graph);
 

@@ -1,6 +1,7 @@
 /* Tensor parallelism, as in Megatron-LM. A product with weights is split along K wherever its
  * operand can be computed in such pieces. That splits the products before it by columns, and
- * attention by heads. The embedding and the last product are split by columns, and gathered. */
+ * attention by heads. The embedding and the last product are split by columns, and gathered. In
+ * training the chips instead exchange the last product's pieces, so each takes some rows' loss. */
 #include "compiler/graph/shard/split.h"
 
 static bool is_projection(const Node *node) {
@@ -105,12 +106,16 @@ bool split_tensors(Arena *arena, ChipGraph *shard, int tp, int ep, Error *error)
         arena_free(&s.scratch);
         return false;
     }
+    if (head)
+        hold_by_columns(&s, head);
+    const Value *logits = head ? node_output(head, 0) : NULL;
+    if (logits && shard->loss_share > 0 && is_cut(s.values[logits->id].home) &&
+        logits->shape.dim[0] % tp == 0)
+        splitter_follow_cut(&s, logits, (AxisCut){0, 1, s.group});
     /* A trained table that the head shares is held whole, so its rows need no gathering. */
     const Value *table = embedding ? node_input(embedding, 0) : NULL;
     if (table && !(table->is_trained && s.values[table->id].uses > 1))
         hold_by_columns(&s, embedding);
-    if (head)
-        hold_by_columns(&s, head);
     *shard = splitter_finish(&s);
     return true;
 }
