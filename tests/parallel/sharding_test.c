@@ -104,6 +104,12 @@ Test(sharding, any_model_takes_data_parallelism) {
     }
 }
 
+Test(sharding, pieces_along_another_axis_come_by_an_exchange) {
+    shell_ok(VERIFY "-e 'Add(Neg(float32[6,3,6]), Transpose(Abs(x0)))' --dp 3 --check");
+    cr_expect_eq(count_of("AllToAll"), 1);
+    cr_expect_eq(count_of("AllGather"), 0);
+}
+
 Test(sharding, exported_models_give_their_published_outputs) {
     static const char *const models[] = {"bert_narrow", "vit_narrow", "resnet_narrow", "ppocr_cls",
                                          "llama_narrow_decode"};

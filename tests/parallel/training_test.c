@@ -95,6 +95,14 @@ Test(sharded_training, a_saved_step_holds_one_chips_share_and_updates_it_in_plac
              " && test ! -s apart");
 }
 
+Test(sharded_training, a_sweep_varies_the_split_and_the_micro_batch) {
+    shell_ok("vinci sweep tiny/llama " STEP
+             "--train sgd --vary tp=1,2 --vary micro-batch=1,4 --dp 2");
+    cr_expect_eq(sandbox_sql_int("SELECT count(DISTINCT cycles) FROM runs"), 4);
+    cr_expect_eq(sandbox_sql_int("SELECT count(DISTINCT macs) FROM runs"), 1);
+    cr_expect_eq(sandbox_sql_int("SELECT sum(chips) FROM runs"), 2 + 2 + 4 + 4);
+}
+
 Test(sharded_training, a_step_that_does_not_fit_is_refused_with_the_splits_that_would) {
     write_config(64, 512, 4, "");
     const char *step = "vinci run m.json --batch 4 --train adamw --set dram.size=64MiB";
