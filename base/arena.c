@@ -244,9 +244,7 @@ void arena_rewind(Arena *arena, ArenaMark mark) {
 }
 
 /* A VEC doubles its storage when it is full, and leaves the old storage to the arena. */
-void *vec_reserve(Arena *arena, void *items, int count, int *capacity, size_t item_bytes) {
-    if (count < *capacity)
-        return items;
+void *vec_grow(Arena *arena, void *items, int count, int *capacity, size_t item_bytes) {
     *capacity = count < 4 ? 4 : count * 2;
     void *grown = arena_alloc(arena, (size_t)*capacity, item_bytes);
     if (count > 0)

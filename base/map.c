@@ -5,8 +5,8 @@
 
 struct MapEntry {
     const void *key; /* NULL in a free slot */
-    size_t key_bytes;
-    uint64_t hash;
+    uint32_t key_bytes;
+    uint32_t hash;
     void *value;
 };
 
@@ -49,7 +49,7 @@ static uint64_t hash_key(const unsigned char *key, size_t bytes) {
     return hash_bytes(absorb(absorb(absorb(a, b), c), d), key, bytes);
 }
 
-static MapEntry *find_slot(const Map *map, const void *key, size_t key_bytes, uint64_t hash) {
+static MapEntry *find_slot(const Map *map, const void *key, size_t key_bytes, uint32_t hash) {
     size_t mask = map->capacity - 1;
     for (size_t i = hash & mask;; i = (i + 1) & mask) {
         MapEntry *entry = &map->entries[i];
@@ -61,8 +61,12 @@ static MapEntry *find_slot(const Map *map, const void *key, size_t key_bytes, ui
     }
 }
 
-static void grow(Arena *arena, Map *map) {
-    Map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
+void map_reserve(Arena *arena, Map *map, size_t count) {
+    if (2 * count <= map->capacity)
+        return;
+    Map grown = {.count = map->count, .capacity = 16};
+    while (grown.capacity < 2 * count)
+        grown.capacity *= 2;
     grown.entries = arena_array(arena, MapEntry, grown.capacity);
     for (size_t i = 0; i < map->capacity; i++) {
         const MapEntry *entry = &map->entries[i];
@@ -75,16 +79,15 @@ static void grow(Arena *arena, Map *map) {
 void *map_get_bytes(const Map *map, const void *key, size_t key_bytes) {
     if (map->count == 0)
         return NULL;
-    return find_slot(map, key, key_bytes, hash_key(key, key_bytes))->value;
+    return find_slot(map, key, key_bytes, (uint32_t)hash_key(key, key_bytes))->value;
 }
 
 void map_put_bytes(Arena *arena, Map *map, const void *key, size_t key_bytes, void *value) {
-    if (map->count * 2 >= map->capacity)
-        grow(arena, map);
-    uint64_t hash = hash_key(key, key_bytes);
+    map_reserve(arena, map, map->count + 1);
+    uint32_t hash = (uint32_t)hash_key(key, key_bytes);
     MapEntry *entry = find_slot(map, key, key_bytes, hash);
     if (!entry->key) {
-        *entry = (MapEntry){arena_copy(arena, key, key_bytes), key_bytes, hash, NULL};
+        *entry = (MapEntry){arena_copy(arena, key, key_bytes), (uint32_t)key_bytes, hash, NULL};
         map->count++;
     }
     entry->value = value;

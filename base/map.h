@@ -18,6 +18,8 @@ typedef struct {
 void *map_get_bytes(const Map *map, const void *key, size_t key_bytes);
 /* Copies the key, and replaces an earlier value. */
 void map_put_bytes(Arena *arena, Map *map, const void *key, size_t key_bytes, void *value);
+/* Makes room for this many entries in all. A table that grows leaves its old room to the arena. */
+void map_reserve(Arena *arena, Map *map, size_t count);
 /* Puts every entry of `other`, in no particular order. */
 void map_put_all(Arena *arena, Map *map, const Map *other);
 

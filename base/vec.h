@@ -12,8 +12,14 @@
         int capacity;                                                                              \
     }
 
-/* The storage for one more item: `items` itself, or a larger copy. */
-void *vec_reserve(Arena *arena, void *items, int count, int *capacity, size_t item_bytes);
+/* A larger copy of `items`. */
+void *vec_grow(Arena *arena, void *items, int count, int *capacity, size_t item_bytes);
+
+/* The storage for one more item. */
+static inline void *vec_reserve(Arena *arena, void *items, int count, int *capacity,
+                                size_t item_bytes) {
+    return count < *capacity ? items : vec_grow(arena, items, count, capacity, item_bytes);
+}
 
 /* Evaluates `vec` more than once. The item must not itself push to `vec`. */
 #define vec_push(arena, vec, ...)                                                                  \

@@ -78,7 +78,13 @@ static void show_assembly(const Invocation *invocation, const char *text) {
 }
 
 static bool show_result(const Command *command, const Invocation *invocation, const char *text) {
-    char *plain = strdup(text);
+    /* Of a run that is printed as JSON, only what comes before its many kernels need be read. */
+    const char *kernels = invocation->wants_json && command->print == print_summary
+                              ? strstr(text, ",\"kernels\":[")
+                              : NULL;
+    char *plain = kernels ? strndup(text, (size_t)(kernels + 1 - text)) : strdup(text);
+    if (plain && kernels)
+        plain[kernels - text] = '}';
     if (plain)
         make_json_plain(plain);
     json_error_t error;
@@ -133,6 +139,8 @@ static int run_command(const Command *command, char **words, VinciContext *conte
         return EXIT_BAD_INPUT;
     }
     keep_command_line(context, words);
+    if (command->print == print_summary && !invocation.wants_json && !invocation.wants_all_rows)
+        vinci_set(context, VINCI_OPTION_BRIEF, "on");
 
     if (command->start != start_debugger) /* its prompt needs the terminal to itself */
         progress_start(context);

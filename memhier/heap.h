@@ -15,7 +15,7 @@ typedef struct {
 typedef VEC(HeapEntry) Heap;
 
 static inline bool heap_precedes(HeapEntry a, HeapEntry b) {
-    return a.key < b.key || (a.key == b.key && a.tag < b.tag);
+    return (a.key < b.key) | ((a.key == b.key) & (a.tag < b.tag));
 }
 
 /* INT64_MAX when it is empty. */

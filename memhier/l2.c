@@ -119,14 +119,20 @@ static Tag *open_page(L2 *l2, int64_t page) {
     return l2->pages[page];
 }
 
-/* Replaces four neighbouring tags at once, if they are all `old`. */
-INLINED bool swap_four(Tag *tags, Tag old, Tag next) {
-    const uint64_t spread = UINT64_C(0x0001000100010001);
+/* Multiplies a tag into four of it. */
+#define FOUR_TAGS UINT64_C(0x0001000100010001)
+
+INLINED uint64_t load_four(const Tag *tags) {
     uint64_t four;
     memcpy(&four, tags, sizeof four);
-    if (four != old * spread)
+    return four;
+}
+
+/* Replaces four neighbouring tags at once, if they are all `old`. */
+INLINED bool swap_four(Tag *tags, Tag old, Tag next) {
+    if (load_four(tags) != old * FOUR_TAGS)
         return false;
-    four = next * spread;
+    uint64_t four = next * FOUR_TAGS;
     memcpy(tags, &four, sizeof four);
     return true;
 }
@@ -217,29 +223,28 @@ void l2_begin_kernel(L2 *l2) {
 }
 
 /* Lines that are touched together, before anything is displaced for them. Neighbours were mostly
- * last used together, so one update of the counts serves a whole streak of equal tags. The
- * functions that take a Batch are all inlined, which keeps it in the host's registers. */
+ * last used together, so one update of the counts serves a whole streak of equal tags. */
 typedef struct {
     L2 *l2;
     unsigned floor;
     unsigned fresh;  /* the tag of a line that comes in */
     unsigned reused; /* the tag of a clean line that hits */
     Tag old, next;   /* of the streak at hand */
-    int64_t streak_start;
+    int64_t streak;  /* its length so far */
     int64_t lines, misses;
     int64_t awaited;
 } Batch;
 
-/* Ends the streak after this many of the batch's lines, and starts one of lines tagged `old`. */
-INLINED void start_streak(Batch *batch, int64_t lines, Tag old) {
+/* Ends the streak at hand, and starts one of lines tagged `old`. */
+INLINED void start_streak(Batch *batch, Tag old) {
     L2 *l2 = batch->l2;
-    int64_t length = lines - batch->streak_start;
     if (batch->old >= batch->floor)
-        l2->lines_with_tag[batch->old] -= (int32_t)length;
+        l2->lines_with_tag[batch->old] -= (int32_t)batch->streak;
     else
-        batch->misses += length;
-    l2->lines_with_tag[batch->next] += (int32_t)length;
-    batch->streak_start = lines;
+        batch->misses += batch->streak;
+    l2->lines_with_tag[batch->next] += (int32_t)batch->streak;
+    batch->lines += batch->streak;
+    batch->streak = 0;
     batch->old = old;
     if (old < batch->floor) {
         batch->next = (Tag)batch->fresh;
@@ -251,43 +256,81 @@ INLINED void start_streak(Batch *batch, int64_t lines, Tag old) {
     }
 }
 
-INLINED void touch_tag(Batch *batch, Tag *tag) {
-    if (__builtin_expect(*tag != batch->old, 0))
-        start_streak(batch, batch->lines, *tag);
-    *tag = batch->next;
-    batch->lines++;
-}
-
 INLINED Tag *page_of(L2 *l2, int64_t line) {
     Tag *page = l2->pages[line >> PAGE_SHIFT];
     return __builtin_expect(page != NULL, 1) ? page : open_page(l2, line >> PAGE_SHIFT);
 }
 
-/* These two are the simulator's innermost loops. */
+/* The next three are the simulator's innermost loops. Each follows the streak at hand as far as it
+ * can, and is kept apart so that the host's registers hold all that it needs. */
 
-INLINED void touch_column(Batch *batch, int64_t line, int64_t stride, int64_t count) {
+__attribute__((noinline)) static void touch_column(Batch *batch, int64_t line, int64_t stride,
+                                                   int64_t count) {
+    Tag old = batch->old;
+    Tag next = batch->next;
+    int64_t left_at_start = count;
     for (int64_t left = count; left > 0;) {
         Tag *page = page_of(batch->l2, line);
         int64_t at = line & (PAGE_LINES - 1);
         line -= at;
-        for (; at < PAGE_LINES && left > 0; at += stride, left--)
-            touch_tag(batch, &page[at]);
+        do {
+            if (__builtin_expect(page[at] != old, 0)) {
+                batch->streak += left_at_start - left;
+                left_at_start = left;
+                start_streak(batch, old = page[at]);
+                next = batch->next;
+            }
+            page[at] = next;
+            at += stride;
+        } while (--left > 0 && at < PAGE_LINES);
         line += at;
     }
+    batch->streak += left_at_start;
 }
 
-INLINED void touch_row(Batch *batch, int64_t line, int64_t end_line) {
+/* Touches whole rows of equal width, and returns how many. It stops at one that lies in two pages,
+ * or that breaks the streak. */
+__attribute__((noinline)) static int64_t swap_rows(const Batch *batch, int64_t line, int64_t stride,
+                                                   int64_t width, int64_t count) {
+    Tag *const *pages = batch->l2->pages;
+    uint64_t old = batch->old * FOUR_TAGS;
+    uint64_t next = batch->next * FOUR_TAGS;
+    int64_t done = 0;
+    for (; done < count; done++, line += stride) {
+        Tag *tags = pages[line >> PAGE_SHIFT];
+        int64_t at = line & (PAGE_LINES - 1);
+        if (!tags || at + width > PAGE_LINES)
+            break;
+        /* The last four tags may overlap the four before them. */
+        Tag *last = tags + at + width - 4;
+        uint64_t differences = load_four(last) ^ old;
+        for (const Tag *four = tags + at; four < last; four += 4)
+            differences |= load_four(four) ^ old;
+        if (differences != 0)
+            break;
+        for (Tag *four = tags + at; four < last; four += 4)
+            memcpy(four, &next, sizeof next);
+        memcpy(last, &next, sizeof next);
+    }
+    return done;
+}
+
+__attribute__((noinline)) static void touch_row(Batch *batch, int64_t line, int64_t end_line) {
     while (line < end_line) {
         int64_t at = line & (PAGE_LINES - 1);
         int64_t count = min_i64(end_line - line, PAGE_LINES - at);
         Tag *tag = page_of(batch->l2, line) + at;
         for (const Tag *end = tag + count; tag < end;) {
-            if (end - tag >= 4 && swap_four(tag, batch->old, batch->next)) {
-                batch->lines += 4;
+            if (*tag != batch->old)
+                start_streak(batch, *tag);
+            const Tag *first = tag;
+            Tag old = batch->old;
+            Tag next = batch->next;
+            while (end - tag >= 4 && swap_four(tag, old, next))
                 tag += 4;
-            } else {
-                touch_tag(batch, tag++);
-            }
+            while (tag < end && *tag == old)
+                *tag++ = next;
+            batch->streak += tag - first;
         }
         line += count;
     }
@@ -298,15 +341,23 @@ INLINED void touch_runs(Batch *batch, Runs runs) {
     int64_t line = runs.address >> shift;
     int64_t stride = runs.stride >> shift;
     int64_t width = ((runs.address + runs.bytes - 1) >> shift) - line + 1;
-    /* The order within a batch does not matter, so narrow runs go by columns. */
-    if (stride << shift == runs.stride && width < 4) {
+    if (stride << shift != runs.stride || runs.count == 1) {
+        for (int64_t left = runs.count; left > 0; left--, runs.address += runs.stride)
+            touch_row(batch, runs.address >> shift, ((runs.address + runs.bytes - 1) >> shift) + 1);
+    } else if (width < 4) {
+        /* The order within a batch does not matter, so narrow runs go by columns. */
         for (int64_t column = 0; column < width; column++)
             touch_column(batch, line + column, stride, runs.count);
     } else {
-        for (int64_t left = runs.count; left > 0; left--, runs.address += runs.stride)
-            touch_row(batch, runs.address >> shift, ((runs.address + runs.bytes - 1) >> shift) + 1);
+        for (int64_t left = runs.count; left > 0;) {
+            touch_row(batch, line, line + width);
+            int64_t swapped = swap_rows(batch, line + stride, stride, width, left - 1);
+            batch->streak += swapped * width;
+            line += (1 + swapped) * stride;
+            left -= 1 + swapped;
+        }
     }
-    start_streak(batch, batch->lines, 0);
+    start_streak(batch, 0);
 }
 
 /* For runs of no more lines than an epoch takes. */

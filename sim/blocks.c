@@ -70,8 +70,14 @@ void kernel_start(Device *device, TaskInstance *instance) {
     instance->usable_groups = (int)task_most_blocks(instance->report.program, instance->task);
     instance->width = min_i64(instance->task->block_dim, instance->usable_groups);
     l2_begin_kernel(device->l2);
+    if (instance_is_alone(device))
+        unroller_stop(&device->unroller);
     if (device->fast)
         device->fast_hooks->start_kernel(device, instance);
+    if (instance_is_alone(device) && !instance->values && !device->monitored) {
+        unroller_start(&device->unroller, &device->decoder, instance->cube_ops);
+        unroller_start(&device->unroller, &device->decoder, instance->vector_ops);
+    }
 
     instance->report.launch_cycles =
         isa_launch_cycles(chip, instance->width) + further_start_cycles(chip, instance, kernel);
@@ -132,11 +138,13 @@ static void start_block(Device *device, TaskInstance *instance, int group, int64
         core->running = count;
         core->block = block;
         if (instance->waves)
-            core->counters = &instance->block_counters[block];
+            core->counters = &instance->core_counters[block * count + i];
         core->subblock = max_i64(i - 1, 0);
         core->op = core->ops;
         core->cycle = core->block_start = start;
         core->quantum = 0;
+        core->full_queues = 0;
+        core->unrolled = NULL;
         memset(core->registers, 0, sizeof core->registers);
         core->state = SCALAR_ASLEEP;
         schedule(device, start, EVENT_RESUME, core->index);

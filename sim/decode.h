@@ -17,12 +17,13 @@ enum {
     REGISTER_COUNT,
     OP_INPUTS = 3,
     FIRST_KEYS = 4,
-    UOP_TALLIES = 3,
+    UOP_TALLIES = 4,
     CROWDED_UOPS = 16384, /* so many that they should be dropped */
     /* Further values of Op.opcode. */
     OP_UOP = OP_COUNT, /* anything that is carried out as a Uop */
     OP_END,            /* one past the last instruction */
     OP_TRIP,           /* a blt that ends a trip of a loop, where fast timing looks in */
+    OP_LOOP,           /* the head of a loop that may be unrolled */
 };
 
 typedef struct Uop Uop;
@@ -41,6 +42,7 @@ typedef struct {
     int64_t immediate[OP_INPUTS];
     const Uop *only_uop; /* when it has no keys */
     const Insn *source;
+    struct LoopHead *loop; /* NULL unless a loop starts here */
 } Op;
 
 typedef enum {

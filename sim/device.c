@@ -33,6 +33,7 @@ Device *device_create(Arena *arena, const Chip *chip, const RunOptions *options,
     device->next_progress = PROGRESS_INSTRUCTIONS;
 
     device->decoder = (Decoder){&device->chip, device->task_arena, .uop_arena = device->task_arena};
+    device->unroller.arena = arena_beside(arena);
     device->core_count = core_total(chip);
     device->cores = arena_array(arena, Core *, (size_t)device->core_count);
     while ((int64_t)device->slot_mask + 1 < chip->queue_depth)
@@ -45,6 +46,8 @@ Device *device_create(Arena *arena, const Chip *chip, const RunOptions *options,
 
 void device_close(Device *device) {
     links_close(device);
+    unroller_stop(&device->unroller);
+    arena_free(&device->unroller.arena);
     decoder_clear(&device->decoder);
     arena_free(&device->task_arena);
     arena_free(&device->older_task_arena);

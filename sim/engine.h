@@ -10,6 +10,7 @@
 #include "memhier/regions.h"
 #include "sim/decode.h"
 #include "sim/device.h"
+#include "sim/unroll.h"
 #include "sim/values/values.h"
 
 enum {
@@ -83,7 +84,7 @@ struct TaskInstance {
     /* Each of these is NULL unless fast timing sets it. */
     Recording *recording;
     Waves *waves;
-    Counters *block_counters; /* with `waves`: where each block's cores keep their counts */
+    Counters *core_counters;  /* with `waves`: by block, and then by the cores of its group */
     const Counters *repeated; /* the part of the report's counters that was not executed */
 };
 
@@ -140,14 +141,19 @@ struct Core {
     int index;
     TaskInstance *instance; /* NULL when it is free */
     Counters *counters;
-    unsigned ready; /* a bit for each unit that may be able to go on */
-    bool watched;   /* its Uops go to sim/watch.c */
-    bool reported;  /* and its instructions to the observer */
+    unsigned ready;       /* a bit for each unit that may be able to go on */
+    unsigned full_queues; /* the bit of the unit whose queue the scalar unit waits for, or 0 */
+    bool watched;         /* its Uops go to sim/watch.c */
+    bool reported;        /* and its instructions to the observer */
 
     ScalarState state;
     Op *ops, *op;
     int64_t cycle; /* the scalar unit's own time */
     int quantum;   /* instructions before it must let the clock catch up */
+    /* In an unrolled loop, the registers stay as they were when it was entered. */
+    const Unrolled *unrolled; /* or NULL */
+    const UnrolledStep *step;
+    int arithmetic_done; /* of that step */
     int64_t registers[REGISTER_COUNT];
     Unit units[PIPE_COUNT];
 
@@ -259,6 +265,7 @@ struct Device {
     bool failed;
 
     Decoder decoder;
+    Unroller unroller;
     Core **cores; /* each is made when first used */
     int core_count;
     uint64_t slot_mask;
@@ -351,6 +358,8 @@ void side_task_end(Device *device, TaskInstance *instance);
 /* scalar.c and scalar_memory.c */
 
 void scalar_run(Device *device, Core *core);
+/* Makes a Uop that the decoder lacks. NULL when the operands are not legal. */
+const Uop *scalar_make_uop(Device *device, Op *op, const int64_t *registers, Error *error);
 /* Runs one-cycle arithmetic and branches, up to `budget` of them, and returns how many. */
 int scalar_compute(Core *core, int budget);
 /* Executes an instruction that scalar_compute leaves out, and that needs no memory. False if it is
@@ -362,6 +371,9 @@ int64_t scalar_peek(const Device *device, int64_t address, DType type);
 bool scalar_await_clock(Device *device, Core *core);
 /* Executes the scalar load or store at `core->op`. Returns false if it must be tried again. */
 bool scalar_access(Device *device, Core *core);
+
+/* unroll.c. For a core that has come to OP_LOOP; NULL if it must interpret the loop. */
+const Unrolled *unroller_find(Device *device, const Core *core);
 
 /* pipes.c */
 
@@ -443,11 +455,9 @@ static inline void account(Device *device, Core *core, Pipe pipe, UnitState stat
                            int64_t end) {
     Unit *unit = &core->units[pipe];
     start = max_i64(start, unit->accounted);
-    if (end <= start)
-        return;
-    unit->accounted = end;
-    core->counters->unit_cycles[pipe][state] += end - start;
-    if (device->observer.activity)
+    unit->accounted = end > start ? end : unit->accounted;
+    core->counters->unit_cycles[pipe][state] += max_i64(end - start, 0);
+    if (device->observer.activity && end > start)
         watch_interval(device, core, pipe, state, start, end);
 }
 

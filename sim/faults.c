@@ -91,9 +91,10 @@ static void describe_core(Text *text, const Device *device, const Core *core) {
             describe_unit(text, device, core, pipe,
                           unit->slots[unit->head & device->slot_mask].uop);
     }
-    const Uop *uop = core->op->opcode == OP_UOP
-                         ? decoder_find(&device->decoder, core->op, core->registers)
-                         : NULL;
+    const Op *op = core->op;
+    const Uop *uop = core->unrolled ? core->step->uop : NULL;
+    if (!core->unrolled && (op->opcode == OP_LOOP ? op->loop->opcode : op->opcode) == OP_UOP)
+        uop = decoder_find(&device->decoder, op, core->registers);
     if (uop)
         describe_unit(text, device, core, PIPE_SCALAR, uop);
 }

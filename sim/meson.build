@@ -20,6 +20,7 @@ sources += files(
   'streams.c',
   'transfers.c',
   'unit_flags.c',
+  'unroll.c',
   'uop.c',
   'watch.c',
 )

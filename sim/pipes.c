@@ -47,11 +47,6 @@ inline bool flag_lower(Device *device, Core *core, const Uop *uop, int64_t *cycl
     return true;
 }
 
-static inline void add_tallies(Core *core, const Uop *uop) {
-    for (int i = 0; i < uop->tally_count; i++)
-        *(int64_t *)((char *)core->counters + uop->tally[i].offset) += uop->tally[i].amount;
-}
-
 /* The cube flips unit flags as its results arrive, and the Fixpipe as it reads them. */
 static void finish_observed(Device *device, Core *core, Unit *unit, const Slot *slot,
                             int64_t start) {
@@ -78,7 +73,6 @@ static inline bool take_local(Device *device, Core *core, Unit *unit, const Slot
     unit->free = start + uop->busy;
     unit->done = max_i64(unit->done, unit->free + uop->latency);
     account(device, core, uop->pipe, STATE_BUSY, start, unit->done);
-    add_tallies(core, uop);
     if (core->watched || uop->unit_flag)
         finish_observed(device, core, unit, slot, start);
     else
@@ -97,7 +91,6 @@ static bool take_transfer(Device *device, Core *core, Unit *unit, const Slot *sl
     *cycle = max_i64(*cycle, device->now);
     unit->issued = slot->cycle;
     unit->transfer = (Slot){uop, slot->address, *cycle};
-    add_tallies(core, uop);
     schedule(device, *cycle, EVENT_TRANSFER, core->index * PIPE_COUNT + (int)uop->pipe);
     if (device->monitored) {
         Insn insn = slot_insn(slot);
@@ -147,7 +140,7 @@ static void unit_run(Device *device, Core *core, Pipe pipe) {
             break;
         slot->cycle = cycle;
     }
-    core->counters->unit_instructions[pipe] += (int64_t)(head - unit->head);
+    core->full_queues &= ~((unsigned)(head != unit->head) << pipe);
     unit->head = head;
 }
 
@@ -161,7 +154,7 @@ void core_run(Device *device, Core *core) {
             unit_run(device, core, pipe);
         }
         core->ready = 0;
-        if (core->state == SCALAR_RUNNING && !device->failed)
+        if (core->state == SCALAR_RUNNING && !core->full_queues && !device->failed)
             scalar_run(device, core);
     } while (core->ready && !device->failed);
 }

@@ -18,14 +18,14 @@ static void watch_stall(Device *device, Core *core, UnitState cause, int64_t cyc
 
 /* The unit counts as busy for its whole block, less its stalls. */
 static inline void stall(Device *device, Core *core, UnitState cause, int64_t cycle) {
-    if (cycle <= core->cycle)
-        return;
-    if (device->observer.activity)
+    if (device->observer.activity && cycle > core->cycle)
         watch_stall(device, core, cause, cycle);
+    /* The host cannot foresee whether it stalls, so adding zero is quicker than a branch. */
+    int64_t stalled = max_i64(cycle - core->cycle, 0);
     int64_t *cycles = core->counters->unit_cycles[PIPE_SCALAR];
-    cycles[cause] += cycle - core->cycle;
-    cycles[STATE_BUSY] -= cycle - core->cycle;
-    core->cycle = cycle;
+    cycles[cause] += stalled;
+    cycles[STATE_BUSY] -= stalled;
+    core->cycle += stalled;
 }
 
 static void sleep_until(Device *device, Core *core, int64_t cycle, EventKind kind) {
@@ -104,16 +104,14 @@ static void evict_uops(Device *device) {
                 unit->transfer.uop = decoder_keep(&device->decoder, unit->transfer.uop);
         }
     }
-    arena_free(&old);
+    unroller_take_uops(&device->unroller, old);
 }
 
-static const Uop *make_uop(Device *device, Core *core, Op *op) {
+const Uop *scalar_make_uop(Device *device, Op *op, const int64_t *registers, Error *error) {
     if (device->decoder.uop_count >= CROWDED_UOPS)
         evict_uops(device);
-    Uop *uop = decoder_add(&device->decoder, op, core->registers, device->error);
-    if (!uop)
-        fault_at(device, core, isa_pipe(&device->chip, op->source), op);
-    else if (device->fast && uop->kind == UOP_TRANSFER)
+    Uop *uop = decoder_add(&device->decoder, op, registers, error);
+    if (uop && device->fast && uop->kind == UOP_TRANSFER)
         uop->pattern = device->fast_hooks->find_pattern(device, &uop->gm, uop->bypass);
     return uop;
 }
@@ -122,14 +120,15 @@ static inline int64_t input(const Op *op, const int64_t *registers, int which) {
     return registers[op->input_register[which]] + op->immediate[which];
 }
 
-/* False when the queue is full, or the run has failed. */
-static inline bool dispatch(Device *device, Core *core, Op *op) {
-    const Uop *uop = decoder_find(&device->decoder, op, core->registers);
-    if (!uop) {
-        uop = make_uop(device, core, op);
-        if (!uop)
-            return false;
-    }
+/* Work is counted as it is issued, so that fast timing can tell which trip of a loop did it. */
+static inline void count_work(Counters *counters, const Tally *tallies, int count) {
+    for (int i = 0; i < count; i++)
+        *(int64_t *)((char *)counters + tallies[i].offset) += tallies[i].amount;
+}
+
+/* Issues the Uop of `core->op`. False when it must wait, or the run has failed. */
+static inline __attribute__((always_inline)) bool issue(Device *device, Core *core, const Uop *uop,
+                                                        Affine address) {
     Pipe pipe = uop->pipe;
     if (pipe == PIPE_SCALAR)
         return synchronise(device, core, uop);
@@ -137,24 +136,78 @@ static inline bool dispatch(Device *device, Core *core, Op *op) {
     Unit *unit = &core->units[pipe];
     uint64_t tail = unit->tail;
     uint64_t oldest = tail - (uint64_t)device->chip.queue_depth;
-    if (oldest == unit->head)
+    if (oldest == unit->head) {
+        core->full_queues = 1U << pipe;
         return false;
+    }
     stall(device, core, STATE_QUEUE_FULL, unit->slots[oldest & device->slot_mask].cycle);
 
     Slot *slot = &unit->slots[tail & device->slot_mask];
     if (uop->kind == UOP_TRANSFER) {
-        slot->address = input(op, core->registers, 0);
+        slot->address = affine_value(address, core->registers);
         if (!transfer_in_bounds(device, core, pipe, slot->address, uop->gm_span))
             return false;
     }
     slot->uop = uop;
     slot->cycle = core->cycle += uop->issue_cycles;
     unit->tail = tail + 1;
-    if (tail == unit->head)
-        core->ready |= 1U << pipe;
-    if (device->monitor.issue)
+    core->ready |= (unsigned)(tail == unit->head) << pipe;
+    if (core->watched && device->monitor.issue)
         watch_issue(device, core, slot);
     return true;
+}
+
+static inline bool dispatch(Device *device, Core *core, Op *op) {
+    const Uop *uop = decoder_find(&device->decoder, op, core->registers);
+    if (!uop && !(uop = scalar_make_uop(device, op, core->registers, device->error))) {
+        fault_at(device, core, isa_pipe(&device->chip, op->source), op);
+        return false;
+    }
+    if (!issue(device, core, uop, (Affine){op->input_register[0], op->immediate[0]}))
+        return false;
+    count_work(core->counters, uop->tally, uop->tally_count);
+    return true;
+}
+
+static void leave_unrolled_loop(Core *core) {
+    const Unrolled *loop = core->unrolled;
+    int64_t values[ISA_REGISTERS];
+    for (int i = 0; i < loop->results.count; i++)
+        values[i] = affine_value(loop->results.items[i].value, core->registers);
+    for (int i = 0; i < loop->results.count; i++)
+        core->registers[loop->results.items[i].target] = values[i];
+    count_work(core->counters, loop->tallies.items, loop->tallies.count);
+    core->unrolled = NULL;
+}
+
+/* Runs to the end of an unrolled loop, unless the unit must wait or the budget ends. Returns how
+ * many instructions it ran. */
+static int run_unrolled(Device *device, Core *core, int budget) {
+    const UnrolledStep *step = core->step;
+    /* The step's arithmetic is taken back, so that the loop can take all of it again. */
+    int left = budget + core->arithmetic_done;
+    core->cycle -= core->arithmetic_done;
+    for (;; step++, left--) {
+        core->op = step->op;
+        if (step->arithmetic >= left) {
+            core->arithmetic_done = left;
+            core->cycle += left;
+            left = 0;
+            break;
+        }
+        left -= step->arithmetic;
+        core->cycle += step->arithmetic;
+        if (!step->uop) {
+            leave_unrolled_loop(core);
+            break;
+        }
+        if (!issue(device, core, step->uop, step->address)) {
+            core->arithmetic_done = step->arithmetic;
+            break;
+        }
+    }
+    core->step = step;
+    return budget - left;
 }
 
 /* Fails the run with the message "`before` a `between` b". */
@@ -298,16 +351,17 @@ static bool execute_other(Device *device, Core *core, const Op *op, Op **next) {
     return true;
 }
 
-/* Returns how many instructions it ran. */
-static int run_some(Device *device, Core *core, int budget) {
+/* Interprets instructions up to the head of a loop, and returns how many. It sets `must_stop` if
+ * the unit must wait, or the run has failed. */
+static int interpret(Device *device, Core *core, int budget, bool *must_stop) {
     bool singly = core->reported;
     int left = budget;
+    int uncounted_from = budget;
     while (left > 0) {
         Op *op = core->op;
+        Op *next = op + 1;
         if (op->opcode == OP_UOP) {
-            if (!dispatch(device, core, op))
-                break;
-            core->op = op + 1;
+            *must_stop = !dispatch(device, core, op);
         } else {
             int count = compute(core, singly ? 1 : left);
             if (count > 0) {
@@ -316,12 +370,51 @@ static int run_some(Device *device, Core *core, int budget) {
                     report_simple(device, core, op);
                 continue;
             }
-            Op *next = op + 1;
-            if (!execute_other(device, core, op, &next))
+            if (op->opcode == OP_LOOP)
                 break;
-            core->op = next;
+            core->counters->instructions += uncounted_from - left;
+            uncounted_from = left;
+            *must_stop = !execute_other(device, core, op, &next);
         }
+        if (*must_stop)
+            break;
+        core->op = next;
         left--;
+    }
+    core->counters->instructions += uncounted_from - left;
+    return budget - left;
+}
+
+/* Enters the loop at `core->op` in its unrolled form, or else interprets its first instruction. */
+static int enter_loop(Device *device, Core *core, bool *must_stop) {
+    Op *op = core->op;
+    core->unrolled = core->watched ? NULL : unroller_find(device, core);
+    if (core->unrolled) {
+        core->step = core->unrolled->steps.items;
+        core->arithmetic_done = 0;
+        return 0;
+    }
+    uint8_t mark = op->opcode;
+    op->opcode = op->loop->opcode;
+    int count = interpret(device, core, 1, must_stop);
+    op->opcode = mark;
+    return count;
+}
+
+/* Returns how many instructions it ran. */
+static int run_some(Device *device, Core *core, int budget) {
+    int left = budget;
+    for (bool must_stop = false; left > 0 && !must_stop;) {
+        if (core->unrolled) {
+            int count = run_unrolled(device, core, left);
+            core->counters->instructions += count;
+            left -= count;
+            must_stop = core->unrolled != NULL;
+        } else if (core->op->opcode == OP_LOOP) {
+            left -= enter_loop(device, core, &must_stop);
+        } else {
+            left -= interpret(device, core, left, &must_stop);
+        }
     }
     return budget - left;
 }
@@ -334,7 +427,6 @@ void scalar_run(Device *device, Core *core) {
     int64_t allowed = max_i64(device->options.instruction_limit - counted, 0);
     int count = run_some(device, core, allowed < core->quantum ? (int)allowed + 1 : core->quantum);
     device->instructions += count;
-    core->counters->instructions += count;
     core->quantum -= count;
     if (device->failed)
         return;

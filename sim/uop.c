@@ -129,5 +129,6 @@ bool uop_prepare(const Chip *chip, Uop *uop, Error *error) {
     } else if (uop->kind == UOP_NOTHING) {
         prepare_work(chip, uop, accesses, count);
     }
+    tally(uop, offsetof(Counters, unit_instructions), uop->pipe, uop->pipe != PIPE_SCALAR);
     return true;
 }

@@ -7,8 +7,9 @@
 
 /* Checks that the run exists. A `*run` of 0 is first replaced by the latest run. */
 bool summary_find_run(Database *database, int64_t *run, Error *error);
-/* These give JSON, or NULL on failure. A run in an in-memory database has a null id. */
-const char *summary_of_run(Database *database, int64_t run, Error *error);
+/* These give JSON, or NULL on failure. A run in an in-memory database has a null id. A brief
+ * summary of many kernels lists those that are alike only once. */
+const char *summary_of_run(Database *database, int64_t run, bool is_brief, Error *error);
 const char *summary_of_all_runs(Database *database, Error *error);
 
 /* All that is known of one kernel, as JSON with the keys of docs/diagnosis.md. `with_code` adds its

@@ -9,6 +9,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum {
+    MOST_BRIEF_KERNELS = 100
+};
+
 /* SQLite forgets that a subquery's result is JSON, so each subquery is wrapped in json(). */
 
 #define KERNEL_LIST(column)                                                                        \
@@ -53,23 +57,36 @@ static const char run_sql[] =
     "  'notices', json((SELECT json_group_array(text) FROM notices WHERE run = r.id)))"
     "  FROM runs r WHERE id = ?1";
 
+#define KERNEL_FIELDS \
+    "  'name', name, 'ops', " KERNEL_LIST("op") ", 'nodes', " KERNEL_LIST("node") "," \
+    "  'stage', stage, 'link_bytes', link_bytes," \
+    "  'role', role, 'engine', engine, 'cycles', end_cycle - start_cycle," \
+    "  'time_us', (end_cycle - start_cycle) / r.clock_mhz," \
+    "  'launch_cycles', launch_cycles," \
+    "  'block_dim', block_dim, 'macs', k.macs, 'dram_bytes', k.dram_bytes," \
+    "  'instructions', k.instructions, 'executed_share', k.executed_share," \
+    "  'schedule', schedule," \
+    "  'dynamic_energy_mj', dynamic_energy_mj," \
+    "  'bound', bound, 'evidence', evidence, 'advice', advice, 'try', advice_options," \
+    "  'busy', json((SELECT json_object(" \
+           BUSY("cube") "," BUSY("vector") "," BUSY("scalar") "," BUSY("mte1") "," \
+           BUSY("mte2") "," BUSY("mte3") "," BUSY("fixpipe") ")" \
+    "    FROM kernel_units u WHERE u.run = k.run AND u.number = k.number AND state = 'busy'))"
+
 static const char kernels_sql[] =
-    "SELECT json_object("
-    "  'name', name, 'ops', " KERNEL_LIST("op") ", 'nodes', " KERNEL_LIST("node") ","
-    "  'stage', stage, 'link_bytes', link_bytes,"
-    "  'role', role, 'engine', engine, 'cycles', end_cycle - start_cycle,"
-    "  'time_us', (end_cycle - start_cycle) / r.clock_mhz,"
-    "  'launch_cycles', launch_cycles,"
-    "  'block_dim', block_dim, 'macs', k.macs, 'dram_bytes', k.dram_bytes,"
-    "  'instructions', k.instructions, 'executed_share', k.executed_share,"
-    "  'schedule', schedule,"
-    "  'dynamic_energy_mj', dynamic_energy_mj,"
-    "  'bound', bound, 'evidence', evidence, 'advice', advice, 'try', advice_options,"
-    "  'busy', json((SELECT json_object("
-           BUSY("cube") "," BUSY("vector") "," BUSY("scalar") "," BUSY("mte1") ","
-           BUSY("mte2") "," BUSY("mte3") "," BUSY("fixpipe") ")"
-    "    FROM kernel_units u WHERE u.run = k.run AND u.number = k.number AND state = 'busy')))"
+    "SELECT json_object(" KERNEL_FIELDS ")"
     "  FROM kernels k JOIN runs r ON r.id = k.run WHERE k.run = ?1 ORDER BY k.number";
+
+/* The first of the kernels that are alike stands for them all. Those on the AI CPU stay apart. */
+static const char alike_kernels_sql[] =
+    "SELECT json_object(" KERNEL_FIELDS ", 'number', first, 'count', alike, 'all_cycles', together)"
+    "  FROM (SELECT min(number) AS first, count(*) AS alike,"
+    "      total(end_cycle - start_cycle) AS together"
+    "    FROM kernels k WHERE run = ?1"
+    "    GROUP BY instructions, macs, schedule, bound, role, iif(engine = 'aicpu', number, -1),"
+    "      (SELECT group_concat(op) FROM kernel_nodes n WHERE n.run = ?1 AND n.number = k.number))"
+    "  CROSS JOIN kernels k ON k.run = ?1 AND k.number = first"
+    "  JOIN runs r ON r.id = k.run ORDER BY first";
 
 /* It gives no row for a run that checked nothing. */
 static const char checks_sql[] =
@@ -104,7 +121,7 @@ static void append(Text *json, const char *part) {
     text_append(json, part, strlen(part));
 }
 
-const char *summary_of_run(Database *database, int64_t run, Error *error) {
+const char *summary_of_run(Database *database, int64_t run, bool is_brief, Error *error) {
     Query totals = query_start(database, run_sql, run);
     if (database->path)
         query_bind_int(&totals, 2, run);
@@ -116,7 +133,9 @@ const char *summary_of_run(Database *database, int64_t run, Error *error) {
     query_end(&totals);
 
     append(&json, ",\"kernels\":[");
-    Query kernels = query_start(database, kernels_sql, run);
+    bool joins = is_brief && query_number(database, "SELECT count(*) FROM kernels WHERE run = ?1",
+                                          run) > MOST_BRIEF_KERNELS;
+    Query kernels = query_start(database, joins ? alike_kernels_sql : kernels_sql, run);
     for (const char *comma = ""; query_next(&kernels); comma = ",") {
         append(&json, comma);
         append(&json, query_text(&kernels, 0));

@@ -12,6 +12,33 @@ void print_workload_and_chips(const json_t *document) {
         show(document, " x {chips:.0f}, as {parallel}");
 }
 
+/* In a brief result, one entry can stand for several kernels. */
+
+static size_t count_of(const json_t *kernel) {
+    return has_number(kernel, "count") ? (size_t)member_number(kernel, "count") : 1;
+}
+
+static double cycles_of(const json_t *kernel) {
+    return member_number(kernel, has_number(kernel, "all_cycles") ? "all_cycles" : "cycles");
+}
+
+static const json_t *kernel_at(const json_t *run, size_t index) {
+    return json_array_get(member(run, "kernels"), index);
+}
+
+/* From 1, as the tables show it. */
+static size_t number_at(const json_t *run, size_t index) {
+    const json_t *kernel = kernel_at(run, index);
+    return has_number(kernel, "number") ? (size_t)member_number(kernel, "number") : index + 1;
+}
+
+static size_t count_kernels(const json_t *run) {
+    size_t count = 0;
+    FOR_EACH (kernel, member(run, "kernels"))
+        count += count_of(kernel);
+    return count;
+}
+
 static void print_totals(const json_t *run) {
     print_workload_and_chips(run);
     if (member_number(run, "run") > 0)
@@ -36,7 +63,7 @@ static void print_totals(const json_t *run) {
              "{optimizer_bytes:bytes} of optimiser state, {saved_bytes:bytes} of saved "
              "activations\n",
              100 * member_number(training, "model_share"));
-    size_t kernels = member_length(run, "kernels");
+    size_t kernels = count_kernels(run);
     bool is_fast = member_is(run, "timing", "fast");
     show(run, "  Program  %zu kernel%s, {instructions:count} instructions%s", kernels,
          kernels == 1 ? "" : "s", is_fast ? "" : " executed");
@@ -73,10 +100,6 @@ typedef struct {
     double cycles;
 } Group;
 
-static const json_t *kernel_at(const json_t *run, size_t index) {
-    return json_array_get(member(run, "kernels"), index);
-}
-
 static int costliest_first(const void *left, const void *right) {
     const Group *a = left;
     const Group *b = right;
@@ -102,8 +125,8 @@ static size_t group_by(const json_t *run, const char *const *keys, Group *groups
             g++;
         if (g == count)
             groups[count++] = (Group){kernel_index};
-        groups[g].count++;
-        groups[g].cycles += member_number(kernel, "cycles");
+        groups[g].count += count_of(kernel);
+        groups[g].cycles += cycles_of(kernel);
     }
     qsort(groups, count, sizeof *groups, costliest_first);
     return count;
@@ -122,8 +145,9 @@ static void print_time_by_bound(const json_t *run, Group *groups) {
 
 static void print_row(const json_t *run, const Group *group) {
     const json_t *kernel = kernel_at(run, group->first);
-    show(kernel, "%5zu  %5zu  %9s  %5.1f%%  {bound:-8}  {evidence:-24}  ", group->first + 1,
-         group->count, figure(group->cycles / member_number(run, "clock_mhz"), "time").text,
+    show(kernel, "%5zu  %5zu  %9s  %5.1f%%  {bound:-8}  {evidence:-24}  ",
+         number_at(run, group->first), group->count,
+         figure(group->cycles / member_number(run, "clock_mhz"), "time").text,
          100 * group->cycles / all_cycles(run));
     print_kernel_name(kernel);
 }
@@ -137,7 +161,7 @@ static void print_in_order(const json_t *run) {
 }
 
 static void print_costliest(const json_t *run, const Group *groups, size_t count) {
-    size_t left_out = member_length(run, "kernels");
+    size_t left_out = count_kernels(run);
     for (size_t i = 0; i < count && i < COSTLIEST_ROWS; i++) {
         print_row(run, &groups[i]);
         left_out -= groups[i].count;
@@ -160,7 +184,7 @@ static void print_roles(const json_t *run, Group *groups, bool lists_all) {
 
 static void print_advice(const json_t *run, const Group *group) {
     const json_t *kernel = kernel_at(run, group->first);
-    printf("\nKernel %zu", group->first + 1);
+    printf("\nKernel %zu", number_at(run, group->first));
     if (group->count > 1)
         printf(", and %zu like it", group->count - 1);
     printf(": %s\n", member_text(kernel, "advice"));
@@ -169,7 +193,7 @@ static void print_advice(const json_t *run, const Group *group) {
 }
 
 static void print_kernels(const json_t *run, bool lists_all) {
-    size_t count = member_length(run, "kernels");
+    size_t count = count_kernels(run);
     Group *groups =
         count > 0 && member_number(run, "cycles") > 0 ? calloc(count, sizeof *groups) : NULL;
     if (!groups)
@@ -196,7 +220,7 @@ static void print_aicpu_kernels(const json_t *run) {
     FOR_EACH (kernel, member(run, "kernels")) {
         if (!member_is(kernel, "engine", "aicpu"))
             continue;
-        show(kernel, "%s%5zu  {time_us:9time}  ", heading, kernel_index + 1);
+        show(kernel, "%s%5zu  {time_us:9time}  ", heading, number_at(run, kernel_index));
         print_kernel_name(kernel);
         heading = "";
     }

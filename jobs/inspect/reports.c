@@ -31,7 +31,7 @@ static bool report_job(VinciContext *context, const JobArguments *arguments) {
     if (settings->core)
         return error_set(&context->error, ERROR_INPUT, "--core: a report is of the whole chip");
     if (!settings->kernel) {
-        context->result = summary_of_run(&context->database, run, &context->error);
+        context->result = summary_of_run(&context->database, run, false, &context->error);
         return context->result;
     }
     Selection selection = {&context->database, run, settings->kernel};

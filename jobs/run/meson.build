@@ -1,1 +1,1 @@
-sources += files('dumps.c', 'origin.c', 'replay.c', 'rows.c', 'run.c')
+sources += files('doubt.c', 'dumps.c', 'origin.c', 'replay.c', 'rows.c', 'run.c')

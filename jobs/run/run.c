@@ -2,12 +2,13 @@
  * result is read back from the database, so it is the same summary that `vinci report` gives. */
 #include "jobs/run/run.h"
 
-#include "configs/memory.h"
 #include "sim/check/check.h"
 #include "traces/reports.h"
 
 /* About two seconds of the host's time. */
 #define LONG_RUN_INSTRUCTIONS 150000000
+/* About a third of a second. So small a saving is not worth any doubt. */
+#define SMALL_SAVING_INSTRUCTIONS 20000000
 
 const char *run_database_path(const Settings *settings) {
     bool is_wanted =
@@ -108,25 +109,6 @@ static bool simulate(Run *run, RunOptions options) {
     return rows_simulate(run, &options);
 }
 
-/* The cycles of the kernels that wait for DRAM while their tiles crowd each other out of L2. Their
- * misses depend on how closely the cores keep step, which the least change of state can upset. */
-static int64_t crowded_cycles(const Run *run) {
-    const Program *program = run->result.program ? run->result.program : run->workload.program;
-    int64_t capacity = chip_l2_capacity(&program->chip);
-    int64_t sum = 0;
-    for (int i = 0; i < program->tasks.count && capacity > 0; i++) {
-        const Task *task = &program->tasks.items[i];
-        const TaskReport *report = &run->result.tasks[i];
-        int64_t cycles = report->end_cycle - report->start_cycle;
-        int64_t tiles = task->l1_bytes * report->cube_cores +
-                        task->ub_bytes * max_i64(report->cube_cores, report->vector_cores);
-        int64_t bytes = report->counters.dram_read_bytes + report->counters.dram_write_bytes;
-        if (tiles > capacity && 4 * (double)bytes > chip_dram_rate(&program->chip) * (double)cycles)
-            sum += cycles;
-    }
-    return sum;
-}
-
 /* A fast run that cannot be trusted is run again, with nothing repeated. */
 static bool simulate_fast(Run *run, RunOptions options) {
     VinciContext *context = run->context;
@@ -140,10 +122,14 @@ static bool simulate_fast(Run *run, RunOptions options) {
                     "a kernel fails when its waves are skipped, so nothing was repeated");
     } else {
         const Counters *counters = &run->result.counters;
-        if (counters->repeated_instructions == 0 || crowded_cycles(run) <= run->result.cycles / 100)
+        Doubt doubt = doubt_fast_result(
+            run->result.program ? run->result.program : run->workload.program, &run->result);
+        if (doubt == DOUBT_NONE ||
+            (doubt == DOUBT_SOME && counters->repeated_instructions > SMALL_SAVING_INSTRUCTIONS))
             return true;
         bool is_long = counters->instructions > LONG_RUN_INSTRUCTIONS;
-        notices_add(&context->arena, notices, "L2 is too small for the cores' tiles, so %s",
+        notices_add(&context->arena, notices,
+                    "the cores' waits for memory depend on just what L2 holds, so %s",
                     is_long ? "fast timing may be off by several percent" : "nothing was repeated");
         if (is_long)
             return true;
@@ -224,7 +210,7 @@ bool run_record(Run *run) {
     if (!database_begin(database, &context->arena, run_database_path(settings), error))
         return false;
     run->id = run_store(run, database, 0);
-    const char *summary = summary_of_run(database, run->id, error);
+    const char *summary = summary_of_run(database, run->id, settings->is_brief, error);
     if (!summary || !database_commit(database, error))
         return false;
     context->result = summary;

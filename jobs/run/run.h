@@ -41,6 +41,15 @@ bool run_record(Run *run);
 bool rows_prepare(VinciContext *context, Workload *workload);
 bool rows_simulate(Run *run, const RunOptions *options);
 
+/* doubt.c. How likely a fast result is to differ from exact timing by more than a percent or so. */
+typedef enum {
+    DOUBT_NONE,
+    DOUBT_SOME,
+    DOUBT_GREAT,
+} Doubt;
+
+Doubt doubt_fast_result(const Program *program, const RunResult *result);
+
 /* dumps.c. Sets up a probe for the run, or returns NULL if a --dump-tensor matches nothing. */
 typedef struct Dumps Dumps;
 Dumps *dumps_create(VinciContext *context, const Program *program, Probe *probe);

@@ -17,6 +17,9 @@ enum {
     PHASES_IN_L2 = 12,
 };
 
+/* The share of L2's free room that a replay may fill before it touches the lasting blocks again. */
+#define SAFE_ROOM 0.75
+
 const Pattern *pattern_find(Arena *arena, Map *patterns, const Device *device, const Access *gm,
                             bool bypass) {
     const AccessStep *step = gm->step;
@@ -29,6 +32,7 @@ const Pattern *pattern_find(Arena *arena, Map *patterns, const Device *device, c
     *pattern = (Pattern){*gm, bypass, .hash = hash_bytes(0, key, sizeof key)};
     pattern->gm.base = 0;
     pattern->span = access_end(&pattern->gm);
+    pattern->request_bytes = transfer_request_bytes(&device->chip, gm);
     pattern->middle = gm->run_bytes / 2;
     for (int level = 0; level < ACCESS_LEVELS; level++)
         pattern->middle += step[level].count / 2 * step[level].stride;
@@ -101,8 +105,7 @@ static inline int64_t touch(BlockSet *set, int64_t address, const Pattern *patte
         *slot = index + 1;
         if (index == FEW_BLOCKS && set->blocks.capacity < RESERVED_BLOCKS)
             reserve_blocks(set);
-        vec_push(set->arena, &set->blocks,
-                 (Block){address, pattern, set->touches, -1, .older = -1, .newer = -1});
+        vec_push(set->arena, &set->blocks, (Block){address, pattern, -1, .older = -1, .newer = -1});
         if (2 * (size_t)set->blocks.count > set->slot_count)
             resize_table(set, 4 * set->slot_count);
     }
@@ -229,8 +232,7 @@ static void look_up(BlockSet *set, Device *device, int64_t address, const Patter
     transfer_look_up(device, &pattern->gm, pattern->bypass, address, traffic);
     Block *block = &set->blocks.items[set->newest];
     block->requests = (int)traffic->requests;
-    block->was_evicted |=
-        block->stamp > block->first_stamp && 2 * traffic->hits < traffic->requests;
+    block->has_missed |= 2 * traffic->hits < traffic->requests;
     set->batch_bytes += pattern->bypass ? 0 : pattern->bytes;
     if (set->is_warming && set->batch_bytes > set->batch_limit)
         end_batch(set, device);
@@ -243,22 +245,13 @@ void block_set_look_up(BlockSet *set, Device *device, int64_t address, const Pat
 }
 
 void block_set_warm(BlockSet *set, Device *device, int64_t address, const Pattern *pattern,
-                    Counters *counters) {
+                    Traffic *traffic) {
     if (touch(set, address, pattern) < set->batch_start || !pattern->is_kept || !set->is_warming) {
-        Traffic traffic = {0};
-        look_up(set, device, address, pattern, &traffic);
-        count_transfer(&device->chip, counters, &pattern->gm, &traffic);
+        look_up(set, device, address, pattern, traffic);
         return;
     }
     set->is_batch_out_of_order = true;
-    int64_t bytes = set->blocks.items[set->newest].requests *
-                    transfer_request_bytes(&device->chip, &pattern->gm);
-    if (pattern->gm.kind != ACCESS_WRITE) {
-        counters->l2_read_bytes += bytes;
-        counters->l2_hit_bytes += bytes;
-    }
-    if (pattern->gm.kind != ACCESS_READ)
-        counters->l2_write_bytes += bytes;
+    traffic->through_l2 = traffic->hits = set->blocks.items[set->newest].requests;
 }
 
 void block_set_end_warming(BlockSet *set, Device *device) {
@@ -356,30 +349,35 @@ static void find_last_touches(Builder *builder, const BlockSet *set) {
     }
 }
 
-static void add_to_tail(Builder *builder, const Block *block) {
+/* Returns the block's bytes. */
+static double add_to_tail(Builder *builder, const Block *block, bool keeps_alive) {
     Piece piece = piece_of(builder, block);
-    if (!piece.bypass)
-        vec_push(builder->arena, &builder->tail,
-                 (PlacedBlock){piece.argument, piece.start, block->pattern});
+    if (piece.bypass)
+        return 0;
+    vec_push(builder->arena, &builder->tail,
+             (PlacedBlock){piece.argument, keeps_alive, piece.start, block->pattern});
+    return piece.bytes;
 }
 
-/* Touches the blocks that are in use by about this moment, and stay in use and in L2 for long. */
-static void keep_alive(Builder *builder, const BlockSet *set, int64_t stamp) {
-    int64_t early = (set->touches - stamp) / 8;
-    VEC_EACH (const Block, block, &set->blocks) {
-        if (block->first_stamp <= stamp + early &&
-            block->stamp - stamp > (set->touches - stamp) / 2 && !block->was_evicted)
-            add_to_tail(builder, block);
+/* Touches the blocks from `next` on that were in L2 all along. Returns their bytes. */
+static double keep_alive(Builder *builder, const BlockSet *set, int next) {
+    const Block *blocks = set->blocks.items;
+    double bytes = 0;
+    for (int i = next; i >= 0; i = blocks[i].newer) {
+        if (!blocks[i].has_missed && blocks[i].pattern->gm.kind == ACCESS_READ)
+            bytes += add_to_tail(builder, &blocks[i], true);
     }
+    return bytes;
 }
 
-/* The tail has each block at its last touch. A block that stays in use to the end is also there
- * now and then before that, or else the replay could evict it, and forget that it was dirty. */
+/* The tail has each block at its last touch. A block that never left L2 is also there now and then
+ * before that, or else the replay could evict it, and forget that it was dirty. */
 static void find_tail(Builder *builder, const BlockSet *set) {
     const Block *blocks = set->blocks.items;
+    double capacity = builder->capacity;
     int oldest = -1;
     double bytes = 0;
-    for (int i = set->newest; i >= 0 && bytes < REPLAYED_CAPACITIES * builder->capacity;
+    for (int i = set->newest; i >= 0 && bytes < REPLAYED_CAPACITIES * capacity;
          i = blocks[i].older) {
         Piece piece = piece_of(builder, &blocks[i]);
         bytes += piece.bypass ? 0 : piece.bytes;
@@ -388,14 +386,11 @@ static void find_tail(Builder *builder, const BlockSet *set) {
     }
     builder->tail.capacity += builder->tail.capacity / 4;
     builder->tail.items = arena_array(builder->arena, PlacedBlock, builder->tail.capacity);
-    double since_kept = bytes > builder->capacity / 4 ? INFINITY : 0;
+    double room = bytes > capacity / 4 ? 0 : INFINITY;
     for (int i = oldest; i >= 0; i = blocks[i].newer) {
-        if (since_kept > builder->capacity / 2) {
-            keep_alive(builder, set, blocks[i].stamp);
-            since_kept = 0;
-        }
-        add_to_tail(builder, &blocks[i]);
-        since_kept += piece_of(builder, &blocks[i]).bytes * !blocks[i].pattern->bypass;
+        if (room <= 0)
+            room = fmax(SAFE_ROOM * (capacity - keep_alive(builder, set, i)), capacity / 8);
+        room -= add_to_tail(builder, &blocks[i], false);
     }
 }
 
@@ -445,7 +440,7 @@ bool footprint_fits(const Footprint *footprint, const ArgumentRange *arguments) 
 void tail_replay(const Tail *tail, Device *device, const int64_t *pointers, uint64_t omitted) {
     Traffic ignored = {0};
     VEC_EACH (const PlacedBlock, block, tail) {
-        if (!(omitted >> block->argument & 1))
+        if (block->keeps_alive || !(omitted >> block->argument & 1))
             transfer_look_up(device, &block->pattern->gm, false,
                              pointers[block->argument] + block->offset, &ignored);
     }

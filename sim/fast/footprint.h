@@ -14,8 +14,9 @@ typedef struct Pattern {
     bool bypass;
     bool is_kept; /* L2 holds all of its lines afterwards */
     int64_t span;
-    int64_t bytes;  /* of the lines that it touches */
-    int64_t middle; /* the offset of a byte in its middle */
+    int64_t bytes;         /* of the lines that it touches */
+    int64_t request_bytes; /* that each of its requests moves through L2 */
+    int64_t middle;        /* the offset of a byte in its middle */
     uint64_t hash;
 } Pattern;
 
@@ -23,13 +24,41 @@ typedef struct Pattern {
 const Pattern *pattern_find(Arena *arena, Map *patterns, const Device *device, const Access *gm,
                             bool bypass);
 
+/* What the lines of a wave do in L2, in bytes. */
+typedef struct {
+    int64_t l2_read, l2_hit, l2_written, dram_read, dram_written;
+    int64_t filled;  /* the lines that are new to L2; only skipped waves count these */
+    int64_t awaited; /* the most that one core reads from DRAM, or waits for; always as foreseen */
+} WaveTraffic;
+
+static inline void wave_traffic_add(WaveTraffic *sum, WaveTraffic part) {
+    sum->l2_read += part.l2_read;
+    sum->l2_hit += part.l2_hit;
+    sum->l2_written += part.l2_written;
+    sum->dram_read += part.dram_read;
+    sum->dram_written += part.dram_written;
+    sum->filled += part.filled;
+}
+
+/* The bytes that count_transfer would count. */
+static inline WaveTraffic wave_traffic_of(const Pattern *pattern, const Traffic *traffic,
+                                          int64_t line) {
+    bool reads = pattern->gm.kind != ACCESS_WRITE;
+    bool writes = pattern->gm.kind != ACCESS_READ;
+    return (WaveTraffic){reads * traffic->through_l2 * pattern->request_bytes,
+                         reads * traffic->hits * pattern->request_bytes,
+                         writes * traffic->through_l2 * line,
+                         traffic->dram_reads * line - traffic->unread_bytes,
+                         traffic->dram_writes * line - traffic->unwritten_bytes,
+                         (traffic->through_l2 - traffic->hits) * line};
+}
+
 typedef struct {
     int64_t address;
     const Pattern *pattern;
-    int64_t first_stamp;
-    int64_t stamp;    /* how many touches came before its last, as the other for its first */
+    int64_t stamp;    /* how many touches came before its last */
     int requests;     /* when it was last warmed */
-    bool was_evicted; /* between two of its touches */
+    bool has_missed;  /* in any of its touches */
     int older, newer; /* its neighbours in the order of last touches, or -1 */
 } Block;
 
@@ -62,7 +91,7 @@ void block_set_look_up(BlockSet *set, Device *device, int64_t address, const Pat
                        Traffic *traffic);
 /* The same, but between the next two calls a block that is sure to hit does not go to L2. */
 void block_set_warm(BlockSet *set, Device *device, int64_t address, const Pattern *pattern,
-                    Counters *counters);
+                    Traffic *traffic);
 void block_set_begin_warming(BlockSet *set, Device *device);
 void block_set_end_warming(BlockSet *set, Device *device);
 
@@ -87,7 +116,8 @@ typedef struct {
 
 typedef struct {
     int argument;
-    int64_t offset; /* from its pointer */
+    bool keeps_alive; /* it stands for earlier touches of the block */
+    int64_t offset;   /* from its pointer */
     const Pattern *pattern;
 } PlacedBlock;
 
@@ -113,7 +143,7 @@ Tail footprint_tail(Arena *arena, const Footprint *footprint, const BlockSet *se
 /* Whether it stays within these arguments. */
 bool footprint_fits(const Footprint *footprint, const ArgumentRange *arguments);
 /* Leaves L2 as the kernel would, with these pointers as its arguments. `omitted` has a bit for each
- * argument to leave out. */
+ * argument whose last touches are left out. */
 void tail_replay(const Tail *tail, Device *device, const int64_t *pointers, uint64_t omitted);
 
 #endif

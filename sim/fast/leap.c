@@ -12,7 +12,6 @@
 
 enum {
     LEAST_TRANSFERS = 100000, /* fewer are quick to warm */
-    LEAST_HISTORY = 16,
     LONGEST_HISTORY = 1 << 13,
     /* In lengths of the stretch that it repeats. One of LEAST_TRANSFERS is a better sample. */
     LONGEST_LEAP = 32,
@@ -29,7 +28,7 @@ typedef struct {
     SkippedWave *first;
     int count, period;
     double bytes;
-    double filled; /* a lower bound on the bytes that are new to L2 */
+    double filled; /* the bytes that are new to L2 */
 } Stretch;
 
 static int64_t bytes_of(const SkippedWave *wave) {
@@ -85,10 +84,8 @@ static bool find_stretch(const Waves *waves, double capacity, Stretch *stretch) 
     if (!find_period(waves, first, end, capacity, stretch) &&
         !find_period(waves, first + (end - first) / 2, end, capacity, stretch))
         return false;
-    double read = 0;
     for (int i = 0; i < stretch->count; i++)
-        read += (double)stretch->first[i].traffic.dram_read;
-    stretch->filled = stretch->bytes - read > read ? stretch->bytes - read : read;
+        stretch->filled += (double)stretch->first[i].traffic.filled;
     return true;
 }
 
@@ -137,26 +134,28 @@ static int64_t find_length(Device *device, Waves *waves, const Stretch *stretch)
 /* The warmed waves only fill L2. Their first misses are those of a cold start, and do not count. */
 static bool leap(Device *device, Waves *waves, const Stretch *stretch, double capacity) {
     int64_t length = find_length(device, waves, stretch);
-    int64_t warmed =
-        (int64_t)ceil(FORGOTTEN_CAPACITIES * capacity / stretch->filled * stretch->count);
+    /* If its transfers bypass L2 or always hit, one period leaves L2 as all of them would. */
+    int64_t warmed = stretch->period;
+    if (stretch->filled > 0)
+        warmed = (int64_t)ceil(FORGOTTEN_CAPACITIES * capacity / stretch->filled * stretch->count);
     if (length <= warmed)
         return false;
     leap_scouts(waves, length - warmed);
     WaveTraffic before = waves->skipped_traffic;
     for (int64_t i = 0; i < warmed && waves_scout(device, waves, waves->next_kinds); i++)
-        warming_skip_wave(device, waves);
+        warming_skip_wave(device, waves, &(SkippedWave){0});
     waves->skipped_traffic = before;
     for (int64_t i = 0; i < length; i++) {
         SkippedWave *model = &stretch->first[i % stretch->count];
         model->leaps++;
-        warming_count_leap(waves, model->traffic);
+        wave_traffic_add(&waves->skipped_traffic, model->traffic);
     }
     return true;
 }
 
 void leap_start(Waves *waves) {
     waves->history_start = waves->skipped.count;
-    waves->next_leap = waves->skipped.count + LEAST_HISTORY;
+    waves->next_leap = waves->skipped.count + LEAST_LEAP_HISTORY;
 }
 
 static bool is_worth_a_leap(const Waves *waves) {

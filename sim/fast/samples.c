@@ -28,7 +28,7 @@ enum {
 #define KERNEL_TOLERANCE 0.007
 /* The limit is wider if its launches are minor, even with an estimate that is too low by a margin,
  * and together take less than a share of the run. */
-#define MINOR_KERNEL_TOLERANCE 0.03
+#define MINOR_KERNEL_TOLERANCE 0.1
 #define ESTIMATE_MARGIN 1.5
 #define MINOR_KERNEL_SHARE 0.15
 
@@ -78,7 +78,8 @@ void samples_start(Device *device, Waves *waves, int64_t trips) {
                             waves->is_minor ? MINOR_KERNEL_TOLERANCE : KERNEL_TOLERANCE);
     waves->library = fast_library(device, waves->instance);
     const Library *library = *waves->library;
-    if (!library)
+    /* A prominent launch is judged on its own, so it takes its own samples. */
+    if (!library || estimate > MINOR_SHARE * fast_run_cycles(device, waves->instance))
         return;
     waves->pace = library->pace;
     waves->waves_shared = 2; /* the wave after the first is seldom steady yet */
@@ -197,7 +198,11 @@ static bool are_enough(const Waves *waves, const StepKind *kind, Neighbours near
             sqrt(fmax(near.squares - near.cycles * near.cycles / near.count, 0) / (near.count - 1));
     if (near.count == 1)
         spread = fmax(spread, waves->tolerance * waves->pace.wave_cycles);
-    return spread * (near.uses + 1) <= allowed_error(waves) * sqrt(near.count);
+    /* A leap may soon multiply the uses, so they are projected to the end of the loop. */
+    double uses = near.uses;
+    if (waves->skipped.count >= LEAST_LEAP_HISTORY)
+        uses *= fmax((double)waves->trip_count / (waves->skipped.count + waves->executed.count), 1);
+    return spread * (uses + 1) <= allowed_error(waves) * sqrt(near.count);
 }
 
 /* The load of such a kind's steps matters little. */
@@ -257,17 +262,20 @@ static Sample *choose(const Waves *waves, const StepKind *kind, double load) {
 
 static void repeat(Waves *waves, const SkippedWave *wave) {
     double count = (double)(1 + wave->leaps);
-    double load = steady_load(waves, &waves->pace, wave->traffic);
-    double wanted = load + waves->load_error / count;
-    for (int group = 0; group < waves->group_count; group++)
+    bool is_known = wave->own->unseen == 0;
+    double load = steady_load(waves, &waves->pace, is_known ? wave->own->traffic : wave->traffic);
+    /* Busy units hide a light load but not a heavy one, so the two must not be averaged. */
+    double reach = is_compute_bound(&waves->pace) ? near_load(waves) / 4 : INFINITY;
+    double wanted = load + fmax(fmin(waves->load_error / count, reach), -reach);
+    for (int group = 0; group < wave->step_count; group++)
         wave->kinds[group]->chosen = NULL;
-    for (int group = 0; group < waves->group_count; group++) {
+    for (int group = 0; group < wave->step_count; group++) {
         StepKind *kind = wave->kinds[group];
         if (!kind->chosen)
             kind->chosen = choose(waves, kind, wanted);
         kind->chosen->uses += count;
         waves->groups[group].phase_cycles += count * cycles_of(kind->chosen);
-        waves->load_error += count * (load - kind->chosen->load) / waves->group_count;
+        waves->load_error += count * (load - kind->chosen->load) / wave->step_count;
     }
 }
 
@@ -288,18 +296,23 @@ static void add_repeated_counters(Waves *waves) {
     waves->repeated.repeated_instructions = waves->repeated.instructions;
 }
 
-/* Chooses afresh for all the phase's skipped waves, now that all of its samples are known. */
-static void end_phase(Waves *waves) {
+static void choose_afresh(Waves *waves) {
     VEC_EACH (Sample *, sample, &waves->shared)
         (*sample)->uses = 0;
-    for (int group = 0; group < waves->group_count; group++)
+    for (int group = 0; group < waves->instance->width; group++)
         waves->groups[group].phase_cycles = 0;
     waves->load_error = 0;
     VEC_EACH (const SkippedWave, wave, &waves->skipped)
         repeat(waves, wave);
+    waves->shared_when_chosen = waves->shared.count;
+}
+
+/* Only now are all of the phase's samples known. */
+static void end_phase(Waves *waves) {
+    choose_afresh(waves);
     add_repeated_counters(waves);
 
-    for (Group *group = waves->groups; group < waves->groups + waves->group_count; group++) {
+    for (Group *group = waves->groups; group < waves->groups + waves->instance->width; group++) {
         group->skipped_cycles += group->phase_cycles;
         group->phase_cycles = 0;
     }
@@ -333,11 +346,19 @@ bool samples_cover(Waves *waves, const SkippedWave *wave) {
     return is_covered;
 }
 
+static bool is_on_course(const Waves *waves) {
+    return fabs(waves->load_error) <= allowed_so_far(waves) + near_load(waves);
+}
+
 bool samples_repeat(Waves *waves, SkippedWave wave) {
     vec_push(waves->arena, &waves->skipped, wave);
     repeat(waves, &wave);
-    if (is_compute_bound(&waves->pace))
-        return fabs(waves->load_error) <= allowed_error(waves);
+    if (is_compute_bound(&waves->pace)) {
+        /* The waves that were executed meanwhile may match the skipped ones better. */
+        if (!is_on_course(waves) && waves->shared.count > waves->shared_when_chosen)
+            choose_afresh(waves);
+        return is_on_course(waves);
+    }
 
     /* Groups that share a bandwidth would go faster once the first of them had finished. */
     double mean = 0;
@@ -355,7 +376,8 @@ bool samples_repeat(Waves *waves, SkippedWave wave) {
 }
 
 void samples_end_loop(Waves *waves) {
-    if (!is_compute_bound(&waves->pace))
+    /* While the first group has trips left, only some groups drop out. */
+    if (!is_compute_bound(&waves->pace) && waves->scouts[0].trips_left == 0)
         end_phase(waves);
 }
 

@@ -190,6 +190,13 @@ bool scout_wave(Device *device, Scout *scout) {
     return loop != NULL;
 }
 
+bool scout_has_ended(Device *device, const Scout *scout) {
+    Scout probe = *scout;
+    probe.touches.count = probe.touches.capacity = 0;
+    return scout->trips_left == 0 && !scout_wave(device, &probe) &&
+           probe.core.op[-1].opcode == OP_END;
+}
+
 /* A register with a small value is the slot of a ring, and any slot will do. */
 bool scout_can_leap(const Scout *scout) {
     RegisterSet others = scout->loop->spliced & ~(UINT64_C(1) << scout->loop->counter);

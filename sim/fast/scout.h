@@ -73,6 +73,8 @@ typedef struct {
 const Loop *scout_find_loop(Device *device, Scout *scout, TripRange range, int64_t *trips);
 /* Runs to the end of the main loop's next trip. False if the code ends or fails before that. */
 bool scout_wave(Device *device, Scout *scout);
+/* Whether its code ends before another trip of the main loop. The scout stays where it is. */
+bool scout_has_ended(Device *device, const Scout *scout);
 /* Whether the counter is all that a later trip needs. */
 bool scout_can_leap(const Scout *scout);
 void scout_leap(Scout *scout, int64_t trips);

@@ -12,7 +12,7 @@ enum {
     /* The shortest windows. Unless a unit is always busy, two waves may agree by chance. */
     LEAST_WINDOW = 2,
     LEAST_WAITING_WINDOW = 6,
-    COUNTER_COUNT = sizeof(Counters) / sizeof(int64_t),
+    LEAST_HALF_WINDOW = 72,
 };
 
 /* Busy units hide a light load. A compute-bound kernel feels the bandwidths and the latency in its
@@ -65,6 +65,38 @@ static void end_wave(Waves *waves, const Wave *wave) {
         waves->window_start = (int)max_i64(waves->window_start, waves->waves_ended);
 }
 
+/* A run of the numbers in Counters. */
+typedef struct {
+    int first, end;
+    bool is_work; /* it follows from the instructions alone, whenever they run */
+} CounterSpan;
+
+#define COUNTER_AT(member) (int)(offsetof(Counters, member) / sizeof(int64_t))
+
+static const CounterSpan counter_spans[] = {
+    {0, COUNTER_AT(unit_cycles), true},
+    {COUNTER_AT(unit_cycles), COUNTER_AT(unit_instructions), false},
+    {COUNTER_AT(unit_instructions), COUNTER_AT(memory_wait_cycles), true},
+    {COUNTER_AT(memory_wait_cycles), COUNTER_AT(path_bytes), false},
+    {COUNTER_AT(path_bytes), COUNTER_AT(l2_read_bytes), true},
+    {COUNTER_AT(l2_read_bytes), COUNTER_AT(padded_macs), false},
+    {COUNTER_AT(padded_macs), sizeof(Counters) / sizeof(int64_t), true},
+};
+
+/* Gives a sample what a core has counted since the last time: its work, or all the rest. */
+static void take_counts(Waves *waves, int scout, bool of_work, Sample *sample) {
+    int64_t *restrict sum = (int64_t *)&sample->counters;
+    int64_t *restrict earlier = (int64_t *)&waves->earlier[scout];
+    const int64_t *restrict now = (const int64_t *)&waves->instance->core_counters[scout];
+    for (const CounterSpan *span = counter_spans; span < counter_spans + COUNT_OF(counter_spans);
+         span++) {
+        for (int i = span->first; span->is_work == of_work && i < span->end; i++) {
+            sum[i] += now[i] - earlier[i];
+            earlier[i] = now[i];
+        }
+    }
+}
+
 static void end_step(Waves *waves, int number) {
     Group *group = &waves->groups[number];
     Wave *wave = waves->executed.items[group->steps_ended++];
@@ -75,14 +107,9 @@ static void end_step(Waves *waves, int number) {
     Sample *sample = steady_sample_of(waves, wave, step->kind);
     sample->count++;
     sample->cycles += (double)step->cycles;
-    int64_t *restrict sum = (int64_t *)&sample->counters;
-    int64_t *restrict earlier = (int64_t *)&group->earlier;
-    const int64_t *restrict now = (const int64_t *)&waves->instance->block_counters[number];
-    for (int i = 0; i < COUNTER_COUNT; i++) {
-        sum[i] += now[i] - earlier[i];
-        earlier[i] = now[i];
-    }
-    if (++wave->steps_ended == waves->group_count)
+    for (int i = 0; i < waves->cores_in_group; i++)
+        take_counts(waves, number * waves->cores_in_group + i, false, sample);
+    if (++wave->steps_ended == wave->step_count)
         end_wave(waves, wave);
 }
 
@@ -92,15 +119,36 @@ void steady_add_wave(Waves *waves, Wave *wave) {
         VEC_EACH (const Touch, touch, &waves->scouts[scout].touches)
             transfers[touch->pipe]++;
         Step *step = &wave->steps[scout / waves->cores_in_group];
+        step->busy_units++;
         for (Pipe pipe = PIPE_CUBE; pipe < PIPE_COUNT; pipe++) {
             PipeProgress *progress = &waves->progress[scout * PIPE_COUNT + (int)pipe];
             if (transfers[pipe] == 0)
                 continue;
             progress->planned += transfers[pipe];
             vec_push(waves->arena, &progress->milestones, (Milestone){progress->planned, step});
-            step->busy_pipes++;
+            step->busy_units++;
         }
     }
+}
+
+static void end_steps(Waves *waves, int number) {
+    const Group *group = &waves->groups[number];
+    while (group->steps_ended < waves->executed.count) {
+        const Wave *wave = waves->executed.items[group->steps_ended];
+        if (number >= wave->step_count || wave->steps[number].busy_units > 0)
+            break;
+        end_step(waves, number);
+    }
+}
+
+/* A step's work is what its cores issue in their trips. When the step ends, they may be well into
+ * the next. */
+void steady_trip_ended(Waves *waves, int scout, int trip) {
+    int number = scout / waves->cores_in_group;
+    Wave *wave = waves->executed.items[trip];
+    take_counts(waves, scout, true, steady_sample_of(waves, wave, wave->steps[number].kind));
+    wave->steps[number].busy_units--;
+    end_steps(waves, number);
 }
 
 void steady_transfer_arrived(Waves *waves, int scout, Pipe pipe, int64_t cycle) {
@@ -111,14 +159,10 @@ void steady_transfer_arrived(Waves *waves, int scout, Pipe pipe, int64_t cycle) 
         return;
     Step *step = progress->milestones.items[progress->reached++].step;
     step->end_cycle = max_i64(step->end_cycle, cycle);
-    step->busy_pipes--;
+    step->busy_units--;
     if (progress->reached == progress->milestones.count)
         progress->reached = progress->milestones.count = 0;
-    int number = scout / waves->cores_in_group;
-    const Group *group = &waves->groups[number];
-    while (group->steps_ended < waves->executed.count &&
-           waves->executed.items[group->steps_ended]->steps[number].busy_pipes == 0)
-        end_step(waves, number);
+    end_steps(waves, scout / waves->cores_in_group);
 }
 
 /* ---- The test ---- */
@@ -247,24 +291,33 @@ static bool is_steady_between_bursts(Waves *waves, Window window, Pace *pace) {
     return passes;
 }
 
-/* The earliest waves are left out of the window, as the state may still have been settling. */
-bool steady_test(Waves *waves, int64_t trips_left, Window *window, Pace *pace) {
-    int first = waves->window_start + (waves->waves_ended - waves->window_start + 1) / 4;
-    int count = waves->waves_ended - first;
-    if (count < fmax(LEAST_WINDOW, sqrt((double)trips_left) / 5) ||
-        waves->waves_ended < waves->next_test)
-        return false;
-    waves->next_test = waves->waves_ended + 1 + count / 16;
-    *window = (Window){&waves->executed.items[first], count};
-    Pace found = summarise(waves, *window).pace;
+static bool test_window(Waves *waves, Window window, Pace *pace) {
+    Pace found = summarise(waves, window).pace;
     found.least_load = INFINITY;
-    VEC_EACH (Wave *, wave, window) {
+    VEC_EACH (Wave *, wave, &window) {
         double load = wave_load(waves, &found, *wave);
         found.least_load = fmin(found.least_load, load);
         found.calm_load = fmax(found.calm_load, load);
     }
-    if (!is_steady(waves, *window) && !is_steady_between_bursts(waves, *window, &found))
+    if (!is_steady(waves, window) && !is_steady_between_bursts(waves, window, &found))
         return false;
     *pace = found;
     return true;
+}
+
+/* The first quarter of the waves is left out of the window, as the state may still have been
+ * settling. It can take longer, so the later half is tried too, once that is a good sample. */
+bool steady_test(Waves *waves, int64_t trips_left, Window *window, Pace *pace) {
+    int ended = waves->waves_ended - waves->window_start;
+    int count = ended - (ended + 1) / 4;
+    double least = sqrt((double)trips_left) / 5;
+    if (count < fmax(LEAST_WINDOW, least) || waves->waves_ended < waves->next_test)
+        return false;
+    waves->next_test = waves->waves_ended + 1 + count / 16;
+    Wave **end = &waves->executed.items[waves->waves_ended];
+    *window = (Window){end - count, count};
+    if (test_window(waves, *window, pace))
+        return true;
+    *window = (Window){end - ended / 2, ended / 2};
+    return window->count >= fmax(LEAST_HALF_WINDOW, least) && test_window(waves, *window, pace);
 }

@@ -21,7 +21,7 @@ static bool is_empty(const Backlog *backlog) {
     return backlog->front == backlog->unseen.count;
 }
 
-static inline void push(Waves *waves, Backlog *backlog, const Touch *touch, bool is_skipped) {
+static inline void push(Waves *waves, Backlog *backlog, const Touch *touch, OwnTraffic *skipped) {
     if (backlog->unseen.count == backlog->unseen.capacity &&
         2 * backlog->front > backlog->unseen.count) {
         backlog->unseen.count -= backlog->front;
@@ -30,57 +30,49 @@ static inline void push(Waves *waves, Backlog *backlog, const Touch *touch, bool
         backlog->front = 0;
     }
     vec_push(waves->arena, &backlog->unseen,
-             (UnseenTransfer){touch->address, touch->pattern, is_skipped});
-    backlog->skipped_count += is_skipped;
+             (UnseenTransfer){touch->address, touch->pattern, skipped});
+    backlog->skipped_count += skipped != NULL;
 }
 
 void warming_add_executed_wave(Waves *waves) {
     for (int i = 0; i < waves->scout_count; i++) {
         VEC_EACH (const Touch, touch, &waves->scouts[i].touches) {
             if (touch->pipe != PIPE_SCALAR)
-                push(waves, backlog_of(waves, i, touch->pipe), touch, false);
+                push(waves, backlog_of(waves, i, touch->pipe), touch, NULL);
         }
     }
 }
 
-/* Passes the front of a backlog through L2, and adds its traffic to one of the two counters. */
-static void warm_front(Device *device, Waves *waves, Backlog *backlog, Counters *skipped,
-                       Counters *logged) {
+/* Passes the front of a backlog through L2, and returns its traffic. */
+static inline WaveTraffic warm_front(Device *device, Waves *waves, Backlog *backlog) {
     const UnseenTransfer *transfer = &backlog->unseen.items[backlog->front++];
     const Pattern *pattern = transfer->pattern;
-    if (!transfer->is_skipped) {
-        Traffic traffic = {0};
+    Traffic traffic = {0};
+    if (!transfer->skipped) {
         block_set_look_up(waves->blocks, device, transfer->address, pattern, &traffic);
         vec_push(waves->arena, &backlog->logs, traffic);
-        count_transfer(&device->chip, logged, &pattern->gm, &traffic);
-        return;
+        return wave_traffic_of(pattern, &traffic, device->chip.l2_line);
     }
     backlog->skipped_count--;
-    block_set_warm(waves->blocks, device, transfer->address, pattern, skipped);
-}
-
-static WaveTraffic traffic_of(const Counters *counters) {
-    return (WaveTraffic){counters->l2_read_bytes, counters->l2_hit_bytes, counters->l2_write_bytes,
-                         counters->dram_read_bytes, counters->dram_write_bytes};
-}
-
-static void add_traffic(WaveTraffic *sum, WaveTraffic part) {
-    sum->l2_read += part.l2_read;
-    sum->l2_hit += part.l2_hit;
-    sum->l2_written += part.l2_written;
-    sum->dram_read += part.dram_read;
-    sum->dram_written += part.dram_written;
+    block_set_warm(waves->blocks, device, transfer->address, pattern, &traffic);
+    WaveTraffic bytes = wave_traffic_of(pattern, &traffic, device->chip.l2_line);
+    wave_traffic_add(&waves->skipped_traffic, bytes);
+    wave_traffic_add(&transfer->skipped->traffic, bytes);
+    transfer->skipped->unseen--;
+    return bytes;
 }
 
 /* The cores take turns, each at the pace that brings it to the wave's end with the others. */
-WaveTraffic warming_skip_wave(Device *device, Waves *waves) {
+void warming_skip_wave(Device *device, Waves *waves, SkippedWave *wave) {
+    wave->traffic = (WaveTraffic){.awaited = wave->traffic.awaited};
+    wave->own = arena_new(waves->arena, OwnTraffic);
+    wave->own->traffic = wave->traffic;
     int64_t turns = 0;
     for (int i = 0; i < waves->scout_count; i++) {
         turns = max_i64(turns, waves->scouts[i].touches.count);
+        wave->own->unseen += waves->scouts[i].touches.count;
         waves->scouts[i].warmed = 0;
     }
-    Counters counters = {0};
-    Counters logged = {0};
     for (int64_t turn = 1; turn <= turns; turn++) {
         for (int i = 0; i < waves->scout_count; i++) {
             Scout *scout = &waves->scouts[i];
@@ -88,19 +80,11 @@ WaveTraffic warming_skip_wave(Device *device, Waves *waves) {
                 continue;
             const Touch *touch = &scout->touches.items[scout->warmed++];
             Backlog *backlog = backlog_of(waves, i, touch->pipe);
-            push(waves, backlog, touch, true);
-            warm_front(device, waves, backlog, &counters, &logged);
+            push(waves, backlog, touch, wave->own);
+            wave_traffic_add(&wave->traffic, warm_front(device, waves, backlog));
         }
     }
     fast_limit_blocks(device, waves->instance);
-    WaveTraffic traffic = traffic_of(&counters);
-    add_traffic(&waves->skipped_traffic, traffic);
-    add_traffic(&traffic, traffic_of(&logged));
-    return traffic;
-}
-
-void warming_count_leap(Waves *waves, WaveTraffic traffic) {
-    add_traffic(&waves->skipped_traffic, traffic);
 }
 
 bool warming_take_log(Device *device, Waves *waves, int scout, Pipe pipe, Traffic *traffic) {
@@ -108,24 +92,23 @@ bool warming_take_log(Device *device, Waves *waves, int scout, Pipe pipe, Traffi
     if (backlog->logs.count > 0) {
         *traffic = backlog->logs.items[backlog->next_log++];
         if (backlog->skipped_count > 0)
-            warm_front(device, waves, backlog, &waves->late, &waves->ignored);
+            warm_front(device, waves, backlog);
         if (backlog->next_log == backlog->logs.count)
             backlog->next_log = backlog->logs.count = 0;
         return true;
     }
-    while (!is_empty(backlog) && backlog->unseen.items[backlog->front].is_skipped)
-        warm_front(device, waves, backlog, &waves->late, &waves->ignored);
+    while (backlog->skipped_count > 0 && backlog->unseen.items[backlog->front].skipped)
+        warm_front(device, waves, backlog);
     backlog->front += !is_empty(backlog);
     return false;
 }
 
 void warming_finish(Device *device, Waves *waves, Counters *repeated) {
-    for (int i = 0; i < waves->scout_count * PIPE_COUNT; i++) {
+    for (int i = 0; i < waves->instance->width * waves->cores_in_group * PIPE_COUNT; i++) {
         while (waves->backlogs[i].skipped_count > 0)
-            warm_front(device, waves, &waves->backlogs[i], &waves->late, &waves->ignored);
+            warm_front(device, waves, &waves->backlogs[i]);
     }
-    WaveTraffic traffic = traffic_of(&waves->late);
-    add_traffic(&traffic, waves->skipped_traffic);
+    WaveTraffic traffic = waves->skipped_traffic;
     repeated->l2_read_bytes = traffic.l2_read;
     repeated->l2_hit_bytes = traffic.l2_hit;
     repeated->l2_write_bytes = traffic.l2_written;
@@ -145,6 +128,7 @@ static bool is_first_miss(Waves *waves, int64_t line) {
 
 WaveTraffic warming_foresee(const Device *device, Waves *waves) {
     int64_t line = device->chip.l2_line;
+    int line_shift = __builtin_ctzll((uint64_t)line);
     WaveTraffic traffic = {0};
     int64_t filled = 0;
     if (waves->looks++ == 0)
@@ -156,8 +140,7 @@ WaveTraffic warming_foresee(const Device *device, Waves *waves) {
             block_set_expect(waves->blocks, touch->address, pattern);
             int64_t address = touch->address + pattern->middle;
             bool is_held = l2_holds(device->l2, address);
-            int64_t moved =
-                pattern->bytes / line * transfer_request_bytes(&device->chip, &pattern->gm);
+            int64_t moved = (pattern->bytes >> line_shift) * pattern->request_bytes;
             traffic.l2_read += is_held || pattern->is_kept ? moved : 0;
             if (is_held)
                 continue;

@@ -62,6 +62,7 @@ bool waves_scout(Device *device, Waves *waves, StepKind **kinds) {
 static void add_wave(const Device *device, Waves *waves, const SkippedWave *next) {
     Wave *wave = arena_new(waves->arena, Wave);
     wave->foreseen = next->traffic;
+    wave->step_count = waves->group_count;
     wave->steps = arena_array(waves->arena, Step, waves->group_count);
     wave->is_disturbed = waves->executed.count == waves->loop_start || device->prefetcher.is_busy;
     for (int group = 0; group < waves->group_count; group++)
@@ -88,8 +89,8 @@ static void save_registers(const Waves *waves, int64_t (*registers)[ISA_REGISTER
 
 static bool is_worth_it(Device *device, const Waves *waves, int64_t trips_left, bool waits) {
     double instructions = 0;
-    for (int group = 0; group < waves->group_count; group++)
-        instructions += (double)waves->instance->block_counters[group].instructions;
+    for (int i = 0; i < waves->scout_count; i++)
+        instructions += (double)waves->instance->core_counters[i].instructions;
     int64_t least = waves->may_evict ? LEAST_EVICTING_SAVING : LEAST_SAVING;
     if (waits)
         least = LEAST_WAITING_SAVING;
@@ -113,9 +114,30 @@ static bool may_skip(Device *device, Waves *waves) {
     return is_ready && !waves->is_over;
 }
 
+/* Work that does not divide evenly leaves the last groups with fewer trips. They drop out once
+ * their code ends, and the waves go on without them. */
+static void drop_ended_groups(Device *device, Waves *waves) {
+    if (scout_has_ended(device, &waves->scouts[0]))
+        return;
+    while (waves->group_count > 1) {
+        int first = waves->scout_count - waves->cores_in_group;
+        for (int i = first; i < waves->scout_count; i++) {
+            if (!scout_has_ended(device, &waves->scouts[i]))
+                return;
+        }
+        waves->group_count--;
+        waves->scout_count = first;
+    }
+}
+
 static bool scout_next(Device *device, Waves *waves, SkippedWave *next) {
-    if (waves->is_over || !waves_scout(device, waves, next->kinds))
+    if (waves->is_over)
         return false;
+    if (waves->loop_start == waves->executed.count && waves->loop_start > 0)
+        drop_ended_groups(device, waves);
+    if (!waves_scout(device, waves, next->kinds))
+        return false;
+    next->step_count = waves->group_count;
     next->traffic = warming_foresee(device, waves);
     return true;
 }
@@ -153,9 +175,7 @@ static void plan_wave(Device *device, Waves *waves) {
             block_set_begin_warming(waves->blocks, device);
             leap_start(waves);
         }
-        int64_t awaited = next.traffic.awaited;
-        next.traffic = warming_skip_wave(device, waves);
-        next.traffic.awaited = awaited;
+        warming_skip_wave(device, waves, &next);
         goes_on = samples_repeat(waves, keep_kinds(waves, next));
         if (goes_on)
             leap_consider(device, waves);
@@ -185,6 +205,8 @@ void waves_trip_ended(Device *device, Core *core) {
     if (waves->trips[index] >= waves->executed.count)
         return;
     int trip = waves->trips[index]++;
+    if (!waves->is_over)
+        steady_trip_ended(waves, index, trip);
     if (trip + 1 == waves->executed.count && !waves->is_over)
         plan_wave(device, waves);
     const Wave *wave = waves->executed.items[trip];
@@ -242,7 +264,8 @@ void waves_start(Device *device, TaskInstance *instance) {
     waves->chip = &device->chip;
     waves->progress = arena_array(arena, PipeProgress, (size_t)waves->scout_count * PIPE_COUNT);
     waves->groups = arena_array(arena, Group, waves->group_count);
-    instance->block_counters = arena_array(arena, Counters, waves->group_count);
+    waves->earlier = arena_array(arena, Counters, waves->scout_count);
+    instance->core_counters = arena_array(arena, Counters, waves->scout_count);
     waves->next_kinds = arena_array(arena, StepKind *, waves->group_count);
     waves->scouts = arena_array(arena, Scout, waves->scout_count);
     waves->trips = arena_array(arena, int, waves->scout_count);
@@ -263,10 +286,12 @@ void waves_start(Device *device, TaskInstance *instance) {
 
 void waves_block_ended(Device *device, Core *core) {
     Waves *waves = core->instance->waves;
-    if (waves->end_cycle == 0)
+    if (core->block < waves->group_count && !waves->is_settled) {
         samples_finish(device, waves);
-    int64_t skipped = llround(waves->groups[core->block].skipped_cycles);
-    waves->is_over = true;
+        waves->is_over = waves->is_settled = true;
+    }
+    const Group *group = &waves->groups[core->block];
+    int64_t skipped = llround(group->skipped_cycles + group->phase_cycles);
     waves->end_cycle = max_i64(waves->end_cycle, device->now + skipped);
     core->task_cycles += skipped;
 }
@@ -276,8 +301,8 @@ void waves_finish(Device *device, TaskInstance *instance) {
     TaskReport *report = &instance->report;
     for (int side = 0; side < COUNT_OF(waves->branches) && waves->branches[side]; side++)
         waves->branches[side]->opcode = OP_BLT;
-    for (int group = 0; group < waves->group_count; group++)
-        counters_add(&report->counters, &instance->block_counters[group]);
+    for (int i = 0; i < instance->width * waves->cores_in_group; i++)
+        counters_add(&report->counters, &instance->core_counters[i]);
     Counters *repeated = &waves->repeated;
     warming_finish(device, waves, repeated);
     counters_add(&report->counters, repeated);

@@ -9,12 +9,6 @@
 
 typedef struct StepKind StepKind;
 
-/* What the lines of a wave do in L2, in bytes. */
-typedef struct {
-    int64_t l2_read, l2_hit, l2_written, dram_read, dram_written;
-    int64_t awaited; /* the most that one core reads from DRAM, or waits for; always as foreseen */
-} WaveTraffic;
-
 /* The executed steps of one kind in one wave. */
 typedef struct {
     StepKind *kind;
@@ -41,7 +35,8 @@ struct StepKind {
 
 typedef struct {
     StepKind *kind;
-    int busy_pipes; /* that still have transfers of it to finish */
+    int busy_units; /* pipes with transfers of it to finish, and scalar units that are still in it
+                     */
     int64_t end_cycle, cycles;
 } Step;
 
@@ -60,7 +55,7 @@ typedef struct {
 /* A wave that is executed. */
 typedef struct {
     Step *steps; /* by group */
-    int steps_ended;
+    int step_count, steps_ended;
     VEC(Sample *) samples;
     WaveTraffic foreseen;
     bool is_disturbed; /* by the start or the end of the loop, or by the prefetch engine */
@@ -69,7 +64,6 @@ typedef struct {
 } Wave;
 
 typedef struct {
-    Counters earlier; /* its counters, when its last step ended */
     int64_t step_end;
     int steps_ended;
     double skipped_cycles; /* in earlier phases */
@@ -90,15 +84,24 @@ static inline bool is_compute_bound(const Pace *pace) {
 }
 
 typedef struct {
-    StepKind **kinds; /* by group */
     WaveTraffic traffic;
+    int unseen; /* the transfers that it still lacks */
+} OwnTraffic;
+
+typedef struct {
+    StepKind **kinds; /* by group */
+    int step_count;
+    /* The first is of the wave's worth of transfers that L2 saw as this wave was skipped. Some of
+     * those belong to earlier waves, and this wave's own traffic is known only later. */
+    WaveTraffic traffic;
+    OwnTraffic *own;
     int64_t leaps; /* how many more waves leaps have made like it */
 } SkippedWave;
 
 typedef struct {
     int64_t address;
     const Pattern *pattern;
-    bool is_skipped;
+    OwnTraffic *skipped; /* of its wave; NULL if that is executed */
 } UnseenTransfer;
 
 /* Two queues of one pipe: its scouted transfers that L2 has not seen, and the traffic of those that
@@ -113,6 +116,7 @@ typedef struct {
 struct Waves {
     Arena *arena;
     TaskInstance *instance;
+    /* The last groups may have fewer trips than the others, and then drop out of these counts. */
     int group_count, cores_in_group, scout_count;
     Group *groups;
     Scout *scouts; /* by group, and then by core */
@@ -120,7 +124,8 @@ struct Waves {
     Op *branches[2];
     StepKind **next_kinds; /* by group */
     bool may_evict, has_skipped, is_minor;
-    bool is_over; /* no more waves are scouted */
+    bool is_over;    /* no more waves are scouted */
+    bool is_settled; /* the samples are finished */
 
     Map kinds;
     VEC(Wave *) executed;
@@ -132,6 +137,7 @@ struct Waves {
     const Device *device;
     const Chip *chip;
     PipeProgress *progress; /* by scout, and then by pipe */
+    Counters *earlier;      /* by scout: its core's counters, as far as samples have them */
     double tolerance;       /* as a share of the kernel's time */
     int window_start;       /* the first wave that may show a steady state */
     int next_test;
@@ -142,6 +148,7 @@ struct Waves {
     Pace pace;
     int waves_shared; /* executed waves up to here have given their samples to their kinds */
     VEC(Sample *) shared;
+    int shared_when_chosen; /* how many there were when all the skipped waves last chose */
     VEC(SkippedWave) skipped;
     double load_error;
     int uncovered_waves; /* in a row */
@@ -151,7 +158,6 @@ struct Waves {
     BlockSet *blocks;
     Backlog *backlogs; /* by scout, and then by pipe */
     WaveTraffic skipped_traffic;
-    Counters late, ignored; /* of skipped and of logged transfers that pass between skips */
     uint64_t looks;
     uint64_t *missed_lines; /* a hash table without probing, for one look at L2 */
 
@@ -173,6 +179,7 @@ typedef struct {
 
 /* Starts to follow the scouted wave, which is to be executed. */
 void steady_add_wave(Waves *waves, Wave *wave);
+void steady_trip_ended(Waves *waves, int scout, int trip);
 void steady_transfer_arrived(Waves *waves, int scout, Pipe pipe, int64_t cycle);
 /* Whether the latest waves are steady enough to stand for this many more. If so, `window` gets
  * them, and `pace` what they measure. */
@@ -206,17 +213,15 @@ void samples_finish(Device *device, Waves *waves);
 
 /* warming.c */
 
-/* These two take the scouted wave. The second returns the traffic of a wave's worth of transfers.
- */
+/* These two take the scouted wave. The second fills in its traffic. */
 void warming_add_executed_wave(Waves *waves);
-WaveTraffic warming_skip_wave(Device *device, Waves *waves);
+void warming_skip_wave(Device *device, Waves *waves, SkippedWave *wave);
 /* Guesses the scouted wave's traffic from one line of each transfer. The guess only decides whether
  * the wave is executed. */
 WaveTraffic warming_foresee(const Device *device, Waves *waves);
 /* Where L2 can hardly hold a wave, the misses depend on the exact order of the transfers, which
  * warming does not know. */
 bool warming_is_sound(const Device *device, const Waves *waves);
-void warming_count_leap(Waves *waves, WaveTraffic traffic);
 /* A core starts a transfer. Returns true, with its traffic, if L2 has already seen it. */
 bool warming_take_log(Device *device, Waves *waves, int scout, Pipe pipe, Traffic *traffic);
 /* Gives the skipped waves' counters their own traffic. */
@@ -227,6 +232,10 @@ void warming_finish(Device *device, Waves *waves, Counters *repeated);
 /* Scouts the next wave, and finds each group's kind. False if any scout has stopped. */
 bool waves_scout(Device *device, Waves *waves, StepKind **kinds);
 int64_t waves_trips_left(const Waves *waves);
+
+enum {
+    LEAST_LEAP_HISTORY = 16 /* skipped waves */
+};
 
 /* leap.c. Call this after each skipped wave. If the skipped waves have settled into a period, it
  * passes over whole periods without scouting them. */

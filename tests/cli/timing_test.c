@@ -61,6 +61,26 @@ Test(timing, a_crowded_l2_repeats_nothing) {
     assert_contains(sandbox_sql("SELECT text FROM notices"), "nothing was repeated");
 }
 
+/* Its repeated kernels write back much, and the run is short. */
+Test(timing, a_small_saving_is_not_worth_a_doubt) {
+    const char *run =
+        sandbox_printf("vinci run %s --dim batch=8 --dim sequence=128 --chip ascend310b1",
+                       sandbox_project_path("examples/bert_base.onnx"));
+    double bytes = number_in(shell_json("%s --trace off", run), "dram_bytes");
+    cr_expect_eq(number_in(shell_json("%s --trace kernel --timing fast", run), "dram_bytes"),
+                 bytes);
+    assert_contains(sandbox_sql("SELECT text FROM notices"), "nothing was repeated");
+}
+
+/* A run reads a brief result, and a report the whole one. */
+Test(timing, a_brief_result_prints_the_same_summary) {
+    const char *run = shell_ok("vinci run %s --dim batch=1 --dim sequence=32 --trace kernel",
+                               sandbox_project_path("examples/bert_base.onnx"));
+    run = sandbox_printf("%s", run);
+    cr_expect_gt(sandbox_sql_int("SELECT count(*) FROM kernels"), 100);
+    cr_expect_str_eq(shell_ok("vinci report"), run);
+}
+
 Test(timing, the_record_and_its_pictures_mark_what_was_repeated) {
     assert_contains(shell_ok("vinci run " LAYERS " --timing fast"), "Timing   fast");
     const char *cube = "run = 1 AND core = 'aic0' AND unit = 'cube'";

@@ -8,8 +8,8 @@
 
 /* Each trip loads 16 KiB and works on them for longer than the load takes. It takes `trips`, the
  * bytes from one trip's load to the next, and more instructions for each trip. */
-#define STREAM(trips, step, more)                                                                  \
-    ".kernel stream blocks=1\n"                                                                    \
+#define STREAM(trips, step, more) ".kernel stream blocks=1\n" STREAM_CODE(trips, step, more)
+#define STREAM_CODE(trips, step, more)                                                             \
     "    ld_arg x1, 0\n"                                                                           \
     "    set_flag vector, mte2, 0\n"                                                               \
     "    set_flag vector, mte2, 1\n"                                                               \
@@ -174,6 +174,71 @@ Test(fast, a_kernel_that_loads_other_scalars_is_executed) {
 Test(fast, steady_waves_are_skipped) {
     RunResult result = run_both(CHIP LARGE STREAM(1000, 16384, "") ".launch stream args=[a]\n");
     cr_expect_lt(executed_share(&result, 0), 0.05);
+}
+
+/* The last of three blocks has a tenth of the others' trips. */
+Test(fast, waves_go_on_without_a_block_that_has_ended) {
+    RunResult result = run_both(
+        ".chip classroom core.count=3 l2.size=4MiB\n" LARGE ".kernel stream blocks=3\n"
+        "    get_block_idx x8\n"
+        "    div x8, x8, 2\n"
+        "    madd x8, x8, -900, 1000\n" STREAM_CODE(x8, 16384, "") ".launch stream args=[a]\n");
+    cr_expect_lt(executed_share(&result, 0), 0.05);
+}
+
+Test(fast, skipped_waves_count_exactly_their_work) {
+    const char *text = CHIP LARGE STREAM(1000, 16384, "") ".launch stream args=[a]\n";
+    Counters exact = run(text, (RunOptions){0}).counters;
+    Counters fast = run(text, FAST).counters;
+    cr_expect_gt(fast.repeated_instructions, 0);
+    cr_expect_eq(fast.instructions, exact.instructions);
+    cr_expect_eq(fast.vector_lane_operations, exact.vector_lane_operations);
+}
+
+/* `a` fills over half of L2, and is dirty. It stays there while each launch reads it again and
+ * again between the parts of a larger tensor, and is written back only for the last launch. */
+Test(fast, a_tensor_that_a_repeated_kernel_keeps_in_l2_stays_dirty) {
+    RunResult result = run_both(CHIP ".input a f16[1310720]\n"
+                                     ".input b f16[4194304]\n.input c f16[4194304]\n"
+                                     ".input d f16[4194304]\n.input e f16[4194304]\n"
+                                     ".kernel fill blocks=1\n"
+                                     "    ld_arg x1, 0\n"
+                                     "more:\n"
+                                     "    madd x3, x2, 16384, x1\n"
+                                     "    copy_ubuf_to_gm x3, 0, length=512\n"
+                                     "    add x2, x2, 1\n"
+                                     "    blt x2, 160, more\n"
+                                     ".kernel reread blocks=1\n"
+                                     "    ld_arg x1, 0\n"
+                                     "    ld_arg x4, 1\n"
+                                     "part:\n"
+                                     "    madd x3, x2, 16384, x4\n"
+                                     "    copy_gm_to_ubuf 0, x3, length=512\n"
+                                     "    mov x5, 0\n"
+                                     "piece:\n"
+                                     "    madd x3, x2, 4, x5\n"
+                                     "    rem x3, x3, 160\n"
+                                     "    madd x3, x3, 16384, x1\n"
+                                     "    copy_gm_to_ubuf 0, x3, length=512\n"
+                                     "    add x5, x5, 1\n"
+                                     "    blt x5, 4, piece\n"
+                                     "    add x2, x2, 1\n"
+                                     "    blt x2, 512, part\n"
+                                     ".kernel other blocks=1\n"
+                                     "    ld_arg x1, 0\n"
+                                     "next:\n"
+                                     "    madd x3, x2, 16384, x1\n"
+                                     "    copy_gm_to_ubuf 0, x3, length=512\n"
+                                     "    add x2, x2, 1\n"
+                                     "    blt x2, 512, next\n"
+                                     ".launch fill args=[a]\n"
+                                     ".launch reread args=[a, b]\n"
+                                     ".launch reread args=[a, c]\n"
+                                     ".launch reread args=[a, d]\n"
+                                     ".launch reread args=[a, e]\n"
+                                     ".launch other args=[b]\n");
+    cr_expect_eq(executed_share(&result, 4), 0);
+    cr_expect_eq(result.tasks[5].counters.dram_write_bytes, 160 * 16384);
 }
 
 Test(fast, waves_of_a_new_kind_are_executed) {

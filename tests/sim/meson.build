@@ -11,6 +11,7 @@ suites += {
     'observer_test.c',
     'paper_test.c',
     'random_test.c',
+    'unroll_test.c',
     'values_test.c',
   ),
 }

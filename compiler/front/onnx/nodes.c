@@ -208,6 +208,9 @@ bool import_nodes(Importer *importer, Scope *scope, Onnx__NodeProto *const *node
     if (!limit_nesting(importer->arena, scope->depth, error))
         return false;
     const size_t *order = topological_order(importer->arena, scope, nodes, count);
+    map_reserve(importer->arena, &scope->values, scope->values.count + count);
+    Map *names = &importer->graph->node_names;
+    map_reserve(importer->arena, names, names->count + count);
     for (size_t step = 0; step < count; step++) {
         size_t i = order[step];
         const char *name = nodes[i]->name;

@@ -54,6 +54,7 @@ const size_t *topological_order(Arena *arena, const Scope *scope, Onnx__NodeProt
     Arena scratch = arena_beside(arena);
     Visit *visits = arena_array(&scratch, Visit, count);
     Map producers = {0};
+    map_reserve(&scratch, &producers, count);
     for (size_t i = count; i-- > 0;) {
         add_reads(&scratch, nodes[i], &visits[i].reads);
         for (size_t k = 0; k < nodes[i]->n_output; k++) {

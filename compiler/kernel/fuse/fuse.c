@@ -64,6 +64,23 @@ static void mark_outputs(Fusion *fusion, const Prims *prims, bool is_output) {
 }
 
 /* A result with no elements needs nothing computed. */
+/* Most prims have one consumer, so the lists share an array that has just the room for them. */
+static void reserve_consumers(Arena *arena, const PrimGraph *g, Prims *consumers) {
+    size_t uses = 0;
+    VEC_EACH (Prim *, prim, &g->prims) {
+        uses += (size_t)(*prim)->inputs.count;
+        VEC_EACH (Prim *, input, &(*prim)->inputs) {
+            if (*input)
+                consumers[(*input)->id].capacity++;
+        }
+    }
+    Prim **room = arena_array(arena, Prim *, uses);
+    for (int id = 0; id < g->prims.count; id++) {
+        consumers[id].items = room;
+        room += consumers[id].capacity;
+    }
+}
+
 Fusion fusion_of_uses(Arena *arena, const PrimGraph *g) {
     int count = g->prims.count;
     Fusion fusion = {arena_array(arena, Prims, count),
@@ -72,6 +89,7 @@ Fusion fusion_of_uses(Arena *arena, const PrimGraph *g) {
                      arena_array(arena, Group *, count),
                      arena_array(arena, const Attention *, count),
                      arena_array(arena, const Cluster *, count)};
+    reserve_consumers(arena, g, fusion.consumers);
     mark_outputs(&fusion, &g->kept, true);
     mark_outputs(&fusion, &g->outputs, true);
     for (int id = count - 1; id >= 0; id--) {

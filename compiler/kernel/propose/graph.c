@@ -148,7 +148,7 @@ static bool write_output(Planner *p, const Prim *prim, int tensor) {
 bool planner_begin(Planner *p, const PrimGraph *graph) {
     bool fuses = optimises(p->options, OPT_FUSION);
     p->graph = graph;
-    Arena *arena = &p->state->tables;
+    Arena *arena = &p->state->analyses;
     p->fusion = fuse(arena, graph, p->chip,
                      (FuseOptions){!fuses, fuses && optimises(p->options, OPT_ATTENTION),
                                    fuses && optimises(p->options, OPT_MULTI_OUTPUT)});
@@ -251,6 +251,10 @@ static void reserve_kernels(const Planner *p) {
         groups += p->fusion.group[id] && p->fusion.group[id]->result->id == id;
     plan->kernels.capacity = groups + groups / 4;
     plan->kernels.items = arena_array(p->proposal->arena, PlanKernel, plan->kernels.capacity);
+    plan->tensors.capacity = plan->kernels.capacity + p->graph->inputs.count;
+    plan->tensors.items = arena_array(p->proposal->arena, ProgramTensor, plan->tensors.capacity);
+    map_reserve(p->proposal->arena, &p->proposal->tables[TABLE_NAMES], (size_t)groups);
+    map_reserve(p->proposal->arena, &p->proposal->tables[TABLE_COPIES], (size_t)groups);
 }
 
 static bool propose_graph(Planner *p) {
@@ -303,15 +307,17 @@ Plan *plan_graph(const PlanRequest *request, const PrimGraph *prims, Error *erro
                           .problems = request->problems,
                           .close_calls = request->close_calls};
     state.residency = (ResidencyModel){&state.tables, chip_l2_capacity(chip), options->warm_roles};
+    state.analyses = arena_beside(arena);
     Proposal final = {&state.tables};
     Planner p = {arena, chip, options, error, &state, &final};
     bool is_done = planner_begin(&p, prims) && forced_read_rules(&p) && propose_graph(&p) &&
                    forced_check_rules_used(&p) && directives_check_obeyed(&p, request->graph);
     for (int i = 0; i < final.log.count; i++)
         vec_push(arena, options->log, final.log.items[i]);
-    Plan *plan = is_done ? copy_plan(arena, &final.plan) : NULL;
     arena_free(&state.scratch);
     arena_free(&state.rivals);
+    arena_free(&state.analyses);
+    Plan *plan = is_done ? copy_plan(arena, &final.plan) : NULL;
     arena_free(&state.tables);
     return plan;
 }

@@ -109,6 +109,7 @@ typedef struct {
     CostModel costs;
     ResidencyModel residency; /* after the last final kernel; its positions are the model's prims */
     const PrimGraph *model;
+    Arena analyses; /* for the tables by prim, which are freed before the plan is copied out */
     int *
         last_use; /* by prim of the model: the prim at which the last kernel that reads it is due */
     bool *is_read_once; /* by input of the model: each slice reads its own piece, only once */
