@@ -87,16 +87,17 @@ static void save_registers(const Waves *waves, int64_t (*registers)[ISA_REGISTER
     }
 }
 
-static bool is_worth_it(Device *device, const Waves *waves, int64_t trips_left, bool waits) {
-    double instructions = 0;
+static bool is_worth_it(Device *device, const Waves *waves, bool waits) {
+    double saving = 0;
     for (int i = 0; i < waves->scout_count; i++)
-        instructions += (double)waves->instance->core_counters[i].instructions;
+        saving += (double)waves->instance->core_counters[i].instructions / waves->executed.count *
+                  (double)waves->scouts[i].trips_left;
     int64_t least = waves->may_evict ? LEAST_EVICTING_SAVING : LEAST_SAVING;
     if (waits)
         least = LEAST_WAITING_SAVING;
     if (waves->is_minor && fast_is_frequent(device, waves->instance))
         least = min_i64(least, LEAST_MINOR_SAVING);
-    return instructions / waves->executed.count * (double)trips_left >= (double)least;
+    return saving >= (double)least;
 }
 
 /* Following the waves has a cost too, so it stops as soon as there is nothing to gain. */
@@ -107,9 +108,8 @@ static bool may_skip(Device *device, Waves *waves) {
     bool is_ready = !device->prefetcher.is_busy && samples_are_ready(waves, trips_left);
     if (waves->has_skipped)
         return is_ready;
-    waves->is_over =
-        !is_worth_it(device, waves, trips_left, is_ready && !is_compute_bound(&waves->pace)) ||
-        (is_ready && !warming_is_sound(device, waves));
+    waves->is_over = !is_worth_it(device, waves, is_ready && !is_compute_bound(&waves->pace)) ||
+                     (is_ready && !warming_is_sound(device, waves));
     waves->has_skipped = is_ready;
     return is_ready && !waves->is_over;
 }

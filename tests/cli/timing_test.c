@@ -11,6 +11,9 @@ TestSuite(timing, .init = sandbox_enter, .fini = sandbox_leave);
 #define LAYERS                                                                                     \
     "-e '" LAYER(LAYER(LAYER(LAYER(LAYER(LAYER("float16[4096,1024]")))))) "' --set core.count=4"
 
+/* Small tiles make the run long, since a short one that evicts is run exactly. */
+#define EVICTING "--set l2.size=24MiB --set l0a.size=2KiB --set l0b.size=2KiB"
+
 static void expect_agreement(const char *workload) {
     static const char *const keys[] = {"cycles", "dram_bytes", "energy_mj"};
     json_t *exact = json_deep_copy(shell_json("vinci run %s --trace off", workload));
@@ -34,7 +37,7 @@ static void expect_agreement(const char *workload) {
 
 Test(timing, fast_agrees_with_exact) {
     static const char *const chips[] = {"ascend910b3", "ascend910b3 --set l2.size=0",
-                                        "ascend910b3 --set l2.size=24MiB --repeat 2", "ascend910a"};
+                                        "ascend910b3 " EVICTING " --repeat 2", "ascend910a"};
     for (int i = 0; i < COUNT_OF(chips); i++)
         expect_agreement(sandbox_printf(LAYERS " --chip %s", chips[i]));
     expect_agreement(sandbox_printf("%s --dim batch=4 --dim sequence=256",
