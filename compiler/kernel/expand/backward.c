@@ -194,7 +194,7 @@ static void store_at_once(const Tape *t, Prim *gradient, bool is_wide) {
          prim = prim->inputs.items[0]) {
         prim->is_wide |= is_wide;
         if (!prim_is_view(prim)) {
-            prim->ends_kernel = true;
+            prim->ends_kernel = prim->is_gradient = true;
             break;
         }
     }

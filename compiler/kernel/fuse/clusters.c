@@ -2,8 +2,9 @@
  *
  * A value with uses in two groups ends a group, as a residual sum does that feeds a norm and a
  * later layer. Here each group without an anchor in turn tries to join the groups that make its
- * operands. A group with an anchor can only give up its epilogue. A cluster runs where its last
- * part would have, so every outside use of its results must come later than that. */
+ * operands. So do reductions of the same tensor. A group with an anchor can only give up its
+ * epilogue. A cluster runs where its last part would have, so every outside use of its results must
+ * come later than that. */
 #include "compiler/kernel/fuse/fuser.h"
 #include "compiler/kernel/problem/vector.h"
 
@@ -132,7 +133,8 @@ static const Cluster *united(Arena *arena, const Fusion *fusion, const Cluster *
 static bool may_join(const Fusion *fusion, const Group *group) {
     for (int i = 0; i < group->members.count; i++) {
         const Prim *member = group->members.items[i];
-        if (member->ends_kernel || (member->node && member->node->directives))
+        if ((member->ends_kernel && !member->is_gradient) ||
+            (member->node && member->node->directives))
             return false;
     }
     return group->members.count > 0 && !fusion->attention[group->result->id] &&
@@ -147,16 +149,35 @@ static const Cluster *cluster_of(Arena *arena, const Fusion *fusion, const Group
     return alone;
 }
 
-static void join_producer(Arena *arena, Fusion *fusion, const Group *group, const Prim *operand) {
-    const Group *producer = fusion->group[operand->id];
+static void join(Arena *arena, Fusion *fusion, const Group *group, const Group *producer,
+                 bool is_sibling) {
     const Cluster *own = fusion->cluster[group->result->id];
-    if (!producer || producer == group || (own && own == fusion->cluster[operand->id]) ||
-        !may_join(fusion, producer))
+    if (!producer || producer == group || (own && own == fusion->cluster[producer->result->id]) ||
+        !may_join(fusion, producer) || (producer->result->ends_kernel && !is_sibling))
         return;
     const Cluster *both = united(arena, fusion, cluster_of(arena, fusion, producer),
                                  cluster_of(arena, fusion, group));
     for (int i = 0; both && i < both->parts.count; i++)
         fusion->cluster[both->parts.items[i]->result->id] = both;
+}
+
+/* Whether the group's result is one number for each line that it reduces. */
+static bool only_reduces(const Group *group) {
+    return group && group->reduced_axes && !group->anchor.prim &&
+           shape_elements(&group->result->shape) < shape_elements(&group->domain);
+}
+
+/* Earlier reductions of a whole operand could share its loads. */
+static void join_siblings(Arena *arena, Fusion *fusion, const Group *group, const Prim *operand) {
+    const Prims *uses = &fusion->consumers[operand->id];
+    if (!only_reduces(group) || fusion->group[operand->id] == group ||
+        !shape_equal(&operand->shape, &group->domain))
+        return;
+    for (int i = 0; i < uses->count && i < MOST_OPERANDS; i++) {
+        const Group *sibling = fusion->group[uses->items[i]->id];
+        if (only_reduces(sibling) && sibling->result->id < group->result->id)
+            join(arena, fusion, group, sibling, true);
+    }
 }
 
 void fusion_find_clusters(Arena *arena, const PrimGraph *g, Fusion *fusion) {
@@ -166,8 +187,10 @@ void fusion_find_clusters(Arena *arena, const PrimGraph *g, Fusion *fusion) {
             continue;
         for (int i = group->members.count - 1; i >= 0; i--) {
             const Prims *operands = &group->members.items[i]->inputs;
-            for (int j = 0; j < operands->count; j++)
-                join_producer(arena, fusion, group, operands->items[j]);
+            for (int j = 0; j < operands->count; j++) {
+                join(arena, fusion, group, fusion->group[operands->items[j]->id], false);
+                join_siblings(arena, fusion, group, operands->items[j]);
+            }
         }
     }
 }

@@ -3,7 +3,8 @@
  * A long reduction with too few results to occupy the cores is cut in two stages: partial results
  * first, and then a reduction of those. The first stage cannot share a kernel with other users of
  * its input, as a softmax's sum would. So it gets its own copy of the maps that lead to it, which
- * is cheaper than storing their result. */
+ * is cheaper than storing their result. First stages that read the same tensor, as a BatchNorm's
+ * two sums do, are siblings. They are put side by side, so that one kernel could compute them. */
 #include "base/numbers.h"
 #include "compiler/kernel/fuse/fuser.h"
 #include "isa/cost.h"
@@ -21,6 +22,8 @@ enum {
     UB_BYTES_PER_REDUCED = 16,
     SHORTEST_LANES = 16,
     MOST_VISITS = 32,
+    /* Starting and finishing a part costs about as much as this many pixels of it. */
+    PIXELS_FOR_A_PART = 128,
 };
 
 /* Elements `start` onwards of an axis, as `parts` rows of `length`. */
@@ -29,6 +32,13 @@ typedef struct {
     int64_t start, parts, length;
 } Cut;
 
+/* The first reduction to cut a tensor in some way. */
+typedef struct {
+    const Prim *reduce;
+    Prim *cut;
+    Prims *stages; /* its first stage, and then its siblings' */
+} FirstCut;
+
 typedef struct {
     PrimGraph *g;
     const Chip *chip;
@@ -36,6 +46,10 @@ typedef struct {
     const Prim *reduce;
     Cut cut;
     Map copies;
+    Map first_cuts;
+    Prims *stages;       /* by reduction: the first stages that come just before it */
+    Prims *siblings;     /* those that the current first stage will join */
+    int latest_operand;  /* the greatest id among that stage's operands */
     Map masks, unmasked; /* for attention_move_causal_mask_last */
 } Preparer;
 
@@ -72,6 +86,31 @@ static bool is_recomputed(const Preparer *s, const Prim *x) {
     return fusion_sole_consumer(&s->uses, x) && !ends_an_epilogue(s, x);
 }
 
+/* A stage may join an earlier one, but only if all its operands are ready by then. */
+static Prim *shared_cut(Preparer *s, Prim *x) {
+    if (!shape_equal(&x->shape, &s->reduce->inputs.items[0]->shape))
+        return cut_operand(s, x);
+    int64_t key[] = {x->id, s->reduce->axes, s->cut.axis, s->cut.start, s->cut.parts};
+    FirstCut *first = map_get_bytes(&s->first_cuts, key, sizeof key);
+    if (first && s->latest_operand < first->reduce->id) {
+        s->siblings = first->stages;
+        return first->cut;
+    }
+    first = arena_new(s->g->arena, FirstCut);
+    *first = (FirstCut){s->reduce, cut_operand(s, x), &s->stages[s->reduce->id]};
+    map_put_bytes(s->g->arena, &s->first_cuts, key, sizeof key, first);
+    return first->cut;
+}
+
+static int latest_operand(const Preparer *s, const Prim *x, int *visits_left) {
+    if (!is_recomputed(s, x) || --*visits_left < 0)
+        return x->inputs.count > 0 ? x->id : 0;
+    int64_t latest = 0;
+    for (int i = 0; i < x->inputs.count; i++)
+        latest = max_i64(latest, latest_operand(s, x->inputs.items[i], visits_left));
+    return (int)latest;
+}
+
 /* Makes the cut of `x` from fresh copies of its maps, which nothing else uses. */
 static Prim *recompute(Preparer *s, Prim *x) {
     Prim *copy = map_get_bytes(&s->copies, &x->id, sizeof x->id);
@@ -83,7 +122,7 @@ static Prim *recompute(Preparer *s, Prim *x) {
             inputs[i] = recompute(s, x->inputs.items[i]);
         copy = prim_map_like(s->g, x, inputs);
     } else {
-        copy = cut_operand(s, x);
+        copy = shared_cut(s, x);
     }
     map_put_bytes(s->g->arena, &s->copies, &x->id, sizeof x->id, copy);
     return copy;
@@ -93,8 +132,11 @@ static Prim *recompute(Preparer *s, Prim *x) {
 static Prim *partial_results(Preparer *s, Cut cut, unsigned axes) {
     s->cut = cut;
     s->copies = (Map){0};
+    s->siblings = &s->stages[s->reduce->id];
+    s->latest_operand = latest_operand(s, s->reduce->inputs.items[0], &(int){MOST_VISITS});
     Prim *operand = recompute(s, s->reduce->inputs.items[0]);
     Prim *sums = prim_reduce(s->g, s->reduce->reduce, operand, axes << 1);
+    vec_push(s->g->arena, s->siblings, sums);
     Shape joined = {sums->shape.rank - 1};
     for (int i = 0; i < joined.rank; i++)
         joined.dim[i] = sums->shape.dim[i + (i > cut.axis)];
@@ -111,6 +153,29 @@ static bool is_spread_back(const Fusion *uses, const Prim *prim, int *visits_lef
             return true;
     }
     return false;
+}
+
+static bool sums_batch_of_images(const Prim *reduce) {
+    return reduce->shape.rank == 4 && reduce->axes == (BATCH_AXIS | IMAGE_AXES) &&
+           reduce->inputs.items[0]->shape.dim[0] > 1;
+}
+
+/* A core takes whole pairs of a part of the batch and a block of channels, so a few pairs too many
+ * would double the time. This is the count of parts that leaves the busiest core the least. */
+static int64_t even_parts(const Shape *images, int64_t cores, int64_t wanted) {
+    int64_t blocks = ceil_div(images->dim[1], FRACTAL_ROWS);
+    int64_t best = wanted;
+    int64_t least = INT64_MAX;
+    for (int64_t parts = 2; wanted <= images->dim[0] && parts <= min_i64(images->dim[0], cores * 2);
+         parts++) {
+        int64_t pixels = images->dim[0] / parts * images->dim[2] * images->dim[3];
+        int64_t load = ceil_div(parts * blocks, cores) * (pixels + PIXELS_FOR_A_PART);
+        if (images->dim[0] % parts == 0 && load < least) {
+            least = load;
+            best = parts;
+        }
+    }
+    return best;
 }
 
 /* Into how many parts each result's elements should go; 1 unless a second kernel pays. */
@@ -135,10 +200,14 @@ static int64_t parts_wanted(const Preparer *s, const Prim *reduce) {
     /* Left whole, it would hold the rest of the norm to the same few cores. */
     if (is_spread_back(&s->uses, reduce, &(int){MOST_VISITS}))
         work *= 2;
+    /* A BatchNorm takes two such sums in one kernel, each after steps of its own. */
+    if (sums_batch_of_images(reduce))
+        work *= 3;
     if (work / busy - work / cores <= second_kernel)
         return 1;
     /* Whole rows of results make longer bursts still. */
-    return ceil_div(cores, ceil_div(shape_elements(&reduce->shape), lanes));
+    int64_t parts = ceil_div(cores, ceil_div(shape_elements(&reduce->shape), lanes));
+    return sums_batch_of_images(reduce) ? even_parts(domain, cores, parts) : parts;
 }
 
 /* A number of parts near `wanted`, which divides the extent if possible. */
@@ -197,15 +266,17 @@ static void expose_causal_mask(Preparer *s, const Attention *attention) {
 }
 
 /* Whether UB holds all that is reduced for one result, so that the input is read only once. */
-static bool fits_ub(const Chip *chip, const Shape *domain, unsigned axes) {
+static bool fits_ub(const Chip *chip, const Prim *reduce) {
+    const Shape *domain = &reduce->inputs.items[0]->shape;
     int64_t elements = 1;
     int64_t inner = 1;
     for (int axis = 0; axis < domain->rank; axis++) {
-        bool is_reduced = axes >> axis & 1U;
+        bool is_reduced = reduce->axes >> axis & 1U;
         elements *= is_reduced ? domain->dim[axis] : 1;
         inner = is_reduced ? 1 : inner * domain->dim[axis];
     }
-    return elements * (inner > 1 ? SHORTEST_LANES : 1) * UB_BYTES_PER_REDUCED <= chip->ub_size;
+    bool has_lanes = inner > 1 || sums_batch_of_images(reduce);
+    return elements * (has_lanes ? SHORTEST_LANES : 1) * UB_BYTES_PER_REDUCED <= chip->ub_size;
 }
 
 void fuse_prepare(PrimGraph *g, const Chip *chip, const CompileOptions *options,
@@ -215,6 +286,7 @@ void fuse_prepare(PrimGraph *g, const Chip *chip, const CompileOptions *options,
     Arena scratch = arena_beside(g->arena);
     Preparer s = {g, chip, fusion_of_uses(&scratch, g)};
     int count = g->prims.count;
+    s.stages = arena_array(&scratch, Prims, count);
     if (spares_attention)
         fusion_find_attention(&scratch, g, &s.uses);
     for (int id = 0; id < count; id++) {
@@ -222,8 +294,7 @@ void fuse_prepare(PrimGraph *g, const Chip *chip, const CompileOptions *options,
         const Attention *attention = s.uses.attention[id];
         if (attention && attention->result == prim && !attention->gradient)
             expose_causal_mask(&s, attention);
-        if (prim->kind != PRIM_REDUCE || attention ||
-            fits_ub(chip, &prim->inputs.items[0]->shape, prim->axes))
+        if (prim->kind != PRIM_REDUCE || attention || fits_ub(chip, prim))
             continue;
         if (vendor_holds(options, VENDOR_WHOLE_NORMS) &&
             is_spread_back(&s.uses, prim, &(int){MOST_VISITS}))
@@ -235,9 +306,12 @@ void fuse_prepare(PrimGraph *g, const Chip *chip, const CompileOptions *options,
             share_out(&s, prim, parts);
     }
     g->node = NULL;
-    arena_free(&scratch);
-    if (g->prims.count > count) {
-        Prims roots = {arena_copy(g->arena, g->prims.items, (size_t)count * sizeof(Prim *)), count};
-        prim_graph_relist(g, &roots);
+    Prims roots = {0};
+    for (int id = 0; id < count && g->prims.count > count; id++) {
+        vec_append(&scratch, &roots, &s.stages[id]);
+        vec_push(&scratch, &roots, g->prims.items[id]);
     }
+    if (roots.count > 0)
+        prim_graph_relist(g, &roots);
+    arena_free(&scratch);
 }

@@ -92,6 +92,8 @@ struct Prim {
     /* The model's name for it. NULL inside an expansion, where floats are stored as float32. */
     const char *name;
     bool ends_kernel; /* nothing that uses it is fused with it */
+    bool is_gradient; /* it ends a kernel only to be stored early, so its producers may still join
+                         it */
     bool is_wide;     /* a float32 or an int64 that is never stored in a narrower type */
     /* The model's results do not change with it, as with the peak that a softmax subtracts. */
     bool has_no_gradient;

@@ -69,9 +69,10 @@ static void log_cost(Planner *p, const Candidate *candidate, const Candidate *be
                      const Candidate *baseline) {
     const Candidate *rival = candidate == best ? baseline : best;
     if (!rival->proposal) {
+        const char *why =
+            fuses(rival->row) ? "a recurrent step is not cut" : "the plain form cannot win";
         log_verdict(p, candidate, true, ", since ",
-                    rival->has_withdrawn ? "a recurrent step is not cut"
-                                         : "the plain form does not fit");
+                    rival->has_withdrawn ? why : "the plain form does not fit");
         return;
     }
     bool is_simulated = candidate->simulated > 0 && rival->simulated > 0;

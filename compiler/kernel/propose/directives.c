@@ -130,7 +130,7 @@ bool directives_obey(Planner *p, const Group *group, CostQuery query, Schedule *
 bool directives_apply_to(const Prims *prims) {
     for (int i = 0; i < prims->count; i++) {
         const Prim *prim = prims->items[i];
-        if (prim->ends_kernel || (prim->node && prim->node->directives))
+        if ((prim->ends_kernel && !prim->is_gradient) || (prim->node && prim->node->directives))
             return true;
     }
     return false;

@@ -285,7 +285,7 @@ bool propose_computed(Planner *p, const Prim *prim) {
     if (cluster)
         return prim != cluster_last_result(cluster) ||
                propose_cheapest(p, SCOPE_CLUSTER, &(Match){prim->node, .cluster = cluster});
-    if (!attention || (!attention->gradient && directives_apply_to(&attention->parts)))
+    if (!attention || directives_apply_to(&attention->parts))
         return propose_if_result(p, prim);
     if (prim != attention->result)
         return true;

@@ -27,7 +27,7 @@ static const char *const kind_words[] = {
         MEMBER(Prim, axis, &as_integer), INTEGERS(Prim, result, ends_kernel, is_wide),             \
         MEMBER(Prim, slice, &as_integer),                                                          \
         INTEGERS(Prim, is_unique, is_reversed, is_exclusive, is_join),                             \
-        INTEGERS(Prim, is_sparse, has_attention_size, has_spare_rows)
+        INTEGERS(Prim, is_sparse, has_attention_size, has_spare_rows, is_gradient)
 
 static const Member *members_of(PrimKind kind) {
     static const Member of_slice[] = {FIRST_MEMBERS,
