@@ -23,6 +23,9 @@ enum {
 /* Some gradients are truly zero, such as that of a bias before a norm, and hold only rounding. An
  * error is therefore relative to at least this share of the root mean square of all norms. */
 #define LEAST_NORM 1e-2
+/* The chip rounds several times in each layer, so one rounding that takes this share of the
+ * tolerance can explain a miss. */
+#define TELLING_SHARE 0.25
 
 /* The optimisers, as PyTorch defines them. */
 #define MOMENTUM 0.9
@@ -53,6 +56,7 @@ typedef struct {
     Claim *claims;
     Random random;
     bool has_found_fault;
+    DType storage; /* in which the chip keeps float32 values */
 } Witness;
 
 static double *doubles_of(Arena *arena, const Tensor *tensor) {
@@ -102,6 +106,15 @@ static double move_weight(Witness *w, const Claim *claim, double size, bool foll
     return predicted;
 }
 
+static bool find_loss(const Witness *w, Arena *arena, const Tensor *inputs, double *loss) {
+    Tensor result;
+    Graph only_loss = w->forward;
+    only_loss.outputs.count = 1;
+    bool has_run = reference_run(arena, &only_loss, inputs, &result, &w->run->context->error);
+    *loss = has_run ? tensor_get(&result, 0) : NAN;
+    return has_run;
+}
+
 static bool measure_miss(Witness *w, const Claim *claims, int count, bool follows_claims,
                          double *miss) {
     Arena scratch = arena_beside(w->arena);
@@ -114,11 +127,9 @@ static bool measure_miss(Witness *w, const Claim *claims, int count, bool follow
         weight->data = arena_copy(&scratch, weight->data, tensor_bytes(weight));
         predicted += move_weight(w, claim, size, follows_claims, weight->data);
     }
-    Tensor loss;
-    Graph only_loss = w->forward;
-    only_loss.outputs.count = 1;
-    bool has_run = reference_run(&scratch, &only_loss, inputs, &loss, &w->run->context->error);
-    *miss = has_run ? (tensor_get(&loss, 0) - w->loss - predicted) / size : NAN;
+    double loss;
+    bool has_run = find_loss(w, &scratch, inputs, &loss);
+    *miss = (loss - w->loss - predicted) / size;
     arena_free(&scratch);
     return has_run;
 }
@@ -139,6 +150,48 @@ static bool estimate_error(Witness *w, const Claim *claims, int count, double *e
     return true;
 }
 
+static void round_floats(Arena *arena, Tensor *inputs, int count, DType type) {
+    Tensor one = {type, .data = &(float){0}};
+    for (Tensor *input = inputs; input < inputs + count; input++) {
+        if (input->type != DTYPE_F64)
+            continue;
+        double *values = input->data = doubles_of(arena, input);
+        for (int64_t i = 0; i < shape_elements(&input->shape); i++) {
+            tensor_set(&one, 0, values[i]);
+            values[i] = tensor_get(&one, 0);
+        }
+    }
+}
+
+/* Estimates how far the exact gradient itself moves when the inputs and weights are rounded. Both
+ * models get the same moves, so the claim's own error cancels. */
+static bool note_sensitivity(Witness *w, const Claim *claim) {
+    Witness rounded = *w;
+    int count = w->forward.inputs.count;
+    Tensor *inputs = arena_copy(w->arena, w->inputs, (size_t)count * sizeof(Tensor));
+    round_floats(w->arena, inputs, count, w->storage);
+    rounded.inputs = inputs;
+    if (!find_loss(&rounded, w->arena, inputs, &rounded.loss))
+        return false;
+    double squares = 0;
+    for (int i = 0; i < RANDOM_MOVES; i++) {
+        double misses[2];
+        if (!measure_miss(w, claim, 1, false, &misses[0]) ||
+            !measure_miss(&rounded, claim, 1, false, &misses[1]))
+            return false;
+        squares += (misses[0] - misses[1]) * (misses[0] - misses[1]);
+    }
+    double change = sqrt(squares / RANDOM_MOVES);
+    if (change > TELLING_SHARE * w->tolerance)
+        notices_add(
+            w->arena, &w->run->workload.notices,
+            "rounding only the inputs and weights to %s moves the exact gradient of '%s' by "
+            "about %.2g, so this model is too sensitive to check in that type; use "
+            "--precision fp32",
+            dtype_name(w->storage), w->forward.inputs.items[claim->weight->input]->name, change);
+    return true;
+}
+
 /* Once one gradient is known to be wrong, no further group is halved. */
 static bool check_claims(Witness *w, const Claim *claims, int count) {
     double error;
@@ -148,6 +201,8 @@ static bool check_claims(Witness *w, const Claim *claims, int count) {
     if (!passes && count > 1 && !w->has_found_fault)
         return check_claims(w, claims, count / 2) &&
                check_claims(w, claims + count / 2, count - count / 2);
+    if (!passes && !w->has_found_fault && w->storage != DTYPE_F32 && !note_sensitivity(w, claims))
+        return false;
     w->has_found_fault |= !passes;
     const char *others = count > 1 ? arena_printf(w->arena, ", with %d others,", count - 1) : "";
     for (int i = 0; i < count; i++) {
@@ -243,7 +298,7 @@ static bool check_forward(Witness *w, double tolerance) {
 }
 
 bool gradients_verify(Run *run, const Model *model, const Tensor *inputs, double forward_tolerance,
-                      double tolerance) {
+                      double tolerance, DType storage) {
     Arena *arena = &run->context->arena;
     const Training *training = &model->training;
     context_report_stage(run->context, "taking finite differences");
@@ -260,6 +315,7 @@ bool gradients_verify(Run *run, const Model *model, const Tensor *inputs, double
                  doubles,
                  .tolerance = tolerance,
                  arena_array(arena, Claim, training->weights.count)};
+    w.storage = storage;
     graph_make_doubles(&w.forward);
     if (!check_forward(&w, forward_tolerance) || !check_gradients(&w))
         return error_at(&run->context->error, "the reference, %s", run->workload.name);

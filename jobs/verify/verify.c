@@ -311,6 +311,13 @@ static OutputCheck check_output(Run *run, int output, const Tensor *expected) {
     return check_with_excuses(run, output, expected, (Allowance){tolerance}, strict);
 }
 
+static DType storage_of(const Run *run) {
+    Precision precision = precision_of(run);
+    if (precision == PRECISION_FP32 || precision == PRECISION_HF32)
+        return DTYPE_F32;
+    return precision == PRECISION_BF16 ? DTYPE_BF16 : DTYPE_F16;
+}
+
 /* The reference interpreter has no gradients, so it can only check those that the chip gives. */
 static bool needs_differences(const Settings *settings) {
     return settings->train_mode != TRAIN_OFF && settings->expected_arrays.count == 0 &&
@@ -339,7 +346,7 @@ static bool verify_by_differences(Run *run) {
     bool has_run = simulate_over_filling(run, &(Tensors){0});
     DType type = allowance_has_small_floats(own.model->graph, 0) ? DTYPE_F16 : DTYPE_F32;
     return has_run && gradients_verify(run, own.model, own.inputs, tolerance_of(run, type),
-                                       gradient_tolerance_of(run, type));
+                                       gradient_tolerance_of(run, type), storage_of(run));
 }
 
 bool verify_outputs(VinciContext *context, Run *run, EdgeCase *edge) {

@@ -50,7 +50,7 @@ void allowance_note_steps(Run *run, RoundingTrial trial, const char *name, doubl
 /* gradients.c. Fills in the checks of a training step that has run. `model` is unoptimised, and is
  * of no further use afterwards. `tolerance` is for the gradients. */
 bool gradients_verify(Run *run, const Model *model, const Tensor *inputs, double forward_tolerance,
-                      double tolerance);
+                      double tolerance, DType storage);
 
 /* region.c. The bounds of some elements of a tensor. Only `shape` is set at first. */
 typedef struct {

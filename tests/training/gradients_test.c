@@ -131,6 +131,7 @@ Test(gradients, the_witness_finds_the_one_that_is_wrong) {
     cr_assert_eq(shell(VERIFY "m.onnxtxt --db vinci.db").status, 1);
     cr_assert_str_eq(sandbox_sql("SELECT group_concat(name) FROM outputs WHERE NOT passed"),
                      "loss,lost.grad");
+    assert_contains(shell(VERIFY "m.onnxtxt").err, "moves the exact gradient of 'lost'");
     shell_ok(VERIFY "m.onnxtxt --precision fp32");
 }
 
