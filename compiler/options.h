@@ -88,7 +88,9 @@ typedef struct {
     TargetLibrary target;
     ExpertRouting routing;
     bool has_static_kernels; /* the vendor's are compiled for their shapes, and so read no tiling */
-    unsigned disabled;       /* a bit for each Optimisation that is turned off */
+    bool finds_zeros;  /* a task before the program has cleared the filters' gradients, as in a
+                          profile */
+    unsigned disabled; /* a bit for each Optimisation that is turned off */
     VEC(InputLayout) layouts;
     const View *const *port_views; /* how each input and then each output lies in GM, or NULL */
     /* Images come and go as NC1HWC0, as they do between the layers of a network. */

@@ -16,6 +16,9 @@ enum {
 
 /* The share of L2 that earlier work has left dirty. */
 #define DIRTY_SHARE 0.1
+/* An optimiser's task follows others like it, which write back all but the gradient that they read.
+ */
+#define OPTIMISER_DIRTY_SHARE 0.75
 /* The share of an activation that is in L2 when nothing tells whether it was just written. */
 #define FRESH_SHARE 0.2
 
@@ -90,12 +93,30 @@ static Program *without_place(Error *error) {
     return NULL;
 }
 
+/* A bucket's count of chips is not recorded either, so it is a node's unless the user gives one. */
+static int chips_of(const ProfileTask *task, const Chip *chip, const CompileOptions *options) {
+    int given = parallelism_chips(&options->parallelism);
+    if (task->model.chips > 0)
+        return task->model.chips;
+    return task->is_bucket && given == 1 ? (int)chip->node_chips : given;
+}
+
+const char *replay_assumption(Arena *arena, const ProfileTask *task, const Chip *chip,
+                              const CompileOptions *options) {
+    if (!task->is_bucket)
+        return NULL;
+    return arena_printf(arena,
+                        "the AllReduce rows have no shapes, so they are replayed as PyTorch's "
+                        "buckets of the gradients, among %d chips; --parallel dp=N gives another "
+                        "count. Their measured times include waits for other chips",
+                        chips_of(task, chip, options));
+}
+
 Program *replay_compile(Arena *arena, const ProfileTask *task, const Chip *chip,
                         const CompileOptions *options, Error *error) {
     if (!parallelism_verify(&options->parallelism, error))
         return NULL;
-    int chips =
-        task->model.chips > 0 ? task->model.chips : parallelism_chips(&options->parallelism);
+    int chips = chips_of(task, chip, options);
     if (task->model.is_collective && task->model.chips == 0 && chips == 1) {
         error_format(error, ERROR_INPUT,
                      "the table does not say among how many chips; give --parallel");
@@ -112,6 +133,7 @@ Program *replay_compile(Arena *arena, const ProfileTask *task, const Chip *chip,
     own.precision = task->is_hf32 && chip_has_hf32(chip) ? PRECISION_HF32 : PRECISION_FP32;
     own.layouts.items = task->model.layouts.items;
     own.layouts.count = own.layouts.capacity = task->model.layouts.count;
+    own.finds_zeros = true;
     own.has_static_kernels = task->is_static;
     own.result_layout = task->model.result_layout;
     Program *program = compile_in_blocks(arena, task, model->graph, chip, &own, error);
@@ -201,6 +223,8 @@ L2Start replay_l2(Arena *arena, const ProfileTask *task, const Program *program)
         return loop_l2(arena, task, program);
     bool follows_work = task->cache != CACHE_EMPTY && task->cache != CACHE_WARM;
     L2Start start = {follows_work ? DIRTY_SHARE : 0};
+    if (follows_work && task->cache != CACHE_COLD && strcmp(profile_class(task), "optimizer") == 0)
+        start = (L2Start){OPTIMISER_DIRTY_SHARE};
     bool *taken = arena_array(arena, bool, task->inputs.count);
     for (int i = 0; i < program->tensors.count; i++) {
         const ProgramTensor *tensor = &program->tensors.items[i];

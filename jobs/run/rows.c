@@ -264,6 +264,12 @@ static bool prepare_profile(VinciContext *context, const CsvTable *table, Worklo
     if (!compile_rows(context, workload))
         return false;
     note_spare_cores(context, &all, workload);
+    const char *assumed = NULL;
+    for (int i = 0; i < rows.count && !assumed; i++)
+        assumed = replay_assumption(arena, &rows.items[i].task, &workload->program->chip,
+                                    &context->settings.compile);
+    if (assumed)
+        notices_add(arena, &workload->notices, "%s", assumed);
     return note_skipped(context, &rows, workload);
 }
 

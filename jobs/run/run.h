@@ -73,6 +73,9 @@ int64_t replay_cores(const ProfileTask *task, const Chip *chip);
 /* Returns a verified program. The task's types and layouts replace those of `options`. */
 Program *replay_compile(Arena *arena, const ProfileTask *task, const Chip *chip,
                         const CompileOptions *options, Error *error);
+/* What the user should know of a task's replay, or NULL. */
+const char *replay_assumption(Arena *arena, const ProfileTask *task, const Chip *chip,
+                              const CompileOptions *options);
 L2Start replay_l2(Arena *arena, const ProfileTask *task, const Program *program);
 /* The cycles that a row counts for. In a loop, a task takes at least launch.interval. */
 int64_t replay_cycles(const ProfileTask *task, const Chip *chip, int64_t simulated);

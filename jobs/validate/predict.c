@@ -164,6 +164,12 @@ bool profile_predict(VinciContext *context, Profile *profile, const Chip *chip,
     Predictor predictor = {context, chip, shows_progress};
     ProfileEntry *entries = profile->entries.items;
     profile->notices = (Names){0};
+    const char *assumed = NULL;
+    for (int i = 0; i < profile->entries.count && !assumed; i++)
+        assumed = replay_assumption(&context->arena, &entries[i].row->task, chip,
+                                    &context->settings.compile);
+    if (assumed)
+        notices_add(&context->arena, &profile->notices, "%s", assumed);
     group_entries(&predictor, profile);
     if (!workers_run(context,
                      &(Work){predictor.distinct.count, &predictor, predict, keep_prediction}))

@@ -9,7 +9,8 @@ suites += {
     'saved_test.c',
     'serving_test.c',
     'table.c',
-    'validate_test.c',
+    'training_test.c',
+  'validate_test.c',
     'vendor_test.c',
   ),
 }

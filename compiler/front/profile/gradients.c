@@ -1,6 +1,6 @@
-/* Translates the gradients of attention, softmax and the norms, and the optimisers. The vendor cuts
- * a norm's backward pass into kernels of its own choosing, so those are written out as formulas.
- * Any number stands for a scalar, since its value does not change the time. */
+/* Translates losses, the gradients of attention, softmax and the norms, and the optimisers. The
+ * vendor cuts a norm's backward pass into kernels of its own choosing, so those are written out as
+ * formulas. Any number stands for a scalar, since its value does not change the time. */
 #include "compiler/front/profile/translation.h"
 
 #define ADD(a, b) row_call(t, "Add", a, b)
@@ -113,6 +113,55 @@ Expr *translate_norm_sums(Translation *t) {
     return column_sums(t, MUL(wide, floats(t, rows)));
 }
 
+/* The halves are inputs of their own, since only the model's inputs have gradients. */
+Expr *translate_gated_gradient(Translation *t) {
+    RowOperand half;
+    if (!read_rows(t, &half) || shape_elements(&t->result.shape) != 2 * shape_elements(&half.shape))
+        return NULL;
+    Expr *dy = row_operand(t, half);
+    Expr *halves[] = {row_operand(t, half), row_operand(t, half)};
+    Expr *y = row_formula(t, halves, COUNT_OF(halves));
+    t->second_output = row_call(t, "Backward", y, dy, halves[1]);
+    return row_call(t, "Backward", y, dy, halves[0]);
+}
+
+/* ---- Losses ---- */
+
+Expr *translate_loss(Translation *t) {
+    RowOperand rows;
+    if (!read_rows(t, &rows))
+        return NULL;
+    Expr *values[] = {row_operand(t, rows), row_operand(t, rows)};
+    Expr *losses = row_formula(t, values, COUNT_OF(values));
+    return shape_elements(&t->result.shape) == 1 ? row_call(t, "ReduceSum", losses) : losses;
+}
+
+static Expr *labels_of(Translation *t, const RowOperand *rows) {
+    return row_activation(t, DTYPE_I32, (Shape){1, {rows->shape.dim[0]}});
+}
+
+Expr *translate_picked_loss(Translation *t) {
+    RowOperand rows;
+    if (!read_rows(t, &rows))
+        return NULL;
+    Expr *scores = row_operand(t, rows);
+    return row_call(t, "NegativeLogLikelihoodLoss", scores, labels_of(t, &rows));
+}
+
+/* The targets are classes, or a probability for each class. The second result is as large as the
+ * scores: their gradient, or their logarithms. */
+Expr *translate_cross_entropy(Translation *t) {
+    RowOperand rows;
+    if (!read_rows(t, &rows))
+        return NULL;
+    Expr *logs = t->second_output = row_call(t, "LogSoftmax", row_operand(t, rows));
+    if (!dtype_is_float(row_input(t, 1).type))
+        return row_call(t, "NegativeLogLikelihoodLoss", logs, labels_of(t, &rows));
+    Expr *targets = row_operand(t, rows);
+    t->second_output = SUB(row_call(t, "Exp", logs), targets);
+    return row_call(t, "ReduceSum", MUL(logs, targets), last_axis(t));
+}
+
 /* ---- BatchNorm. It has the gradient, the input, and then numbers for each channel. ---- */
 
 static bool read_image(const Translation *t, RowOperand *image) {
@@ -124,33 +173,79 @@ static Expr *by_channel(Translation *t, const RowOperand *image) {
     return row_activation(t, DTYPE_F32, (Shape){3, {image->shape.dim[1], 1, 1}});
 }
 
-Expr *translate_batch_norm_sums(Translation *t) {
+typedef struct {
     RowOperand image;
-    if (!read_image(t, &image))
-        return NULL;
-    Expr *axes = row_list(t, NULL, (Shape){3, {0, 2, 3}});
-    Expr *dy = row_operand(t, image);
-    Expr *centred = SUB(floats(t, image), by_channel(t, &image));
-    Expr *sums =
-        row_call(t, "ReduceSum", MUL(row_cast(t, dy, image.type, DTYPE_F32), centred), axes);
-    t->second_output = row_call(t, "ReduceSum", dy, axes);
-    return MUL(sums, inverse_root(t, by_channel(t, &image)));
+    Expr *dy, *x;
+    Expr *mean, *inverse;
+    Expr *of_scale, *of_bias; /* the gradients */
+} BatchNorm;
+
+static bool read_batch_norm(Translation *t, BatchNorm *n) {
+    if (!read_image(t, &n->image))
+        return false;
+    n->dy = row_operand(t, n->image);
+    n->x = floats(t, n->image);
+    n->mean = by_channel(t, &n->image);
+    n->inverse = inverse_root(t, by_channel(t, &n->image));
+    return true;
 }
 
-Expr *translate_batch_norm_gradient(Translation *t) {
-    RowOperand image;
-    if (!read_image(t, &image))
-        return NULL;
-    Expr *inverse = inverse_root(t, by_channel(t, &image));
-    Expr *slope = MUL(by_channel(t, &image), inverse);
-    Expr *scale = MUL(by_channel(t, &image), inverse);
-    Expr *centred = SUB(floats(t, image), by_channel(t, &image));
-    Expr *dx = SUB(SUB(floats(t, image), MUL(centred, slope)), by_channel(t, &image));
-    t->result_layout = image.layout;
+static void sum_channels(Translation *t, BatchNorm *n) {
+    Expr *axes = row_list(t, NULL, (Shape){3, {0, 2, 3}});
+    Expr *terms = MUL(row_cast(t, n->dy, n->image.type, DTYPE_F32), SUB(n->x, n->mean));
+    n->of_scale = MUL(row_call(t, "ReduceSum", terms, axes), n->inverse);
+    n->of_bias = row_call(t, "ReduceSum", n->dy, axes);
+}
+
+static Expr *image_gradient(Translation *t, const BatchNorm *n, Expr *of_bias) {
+    Expr *slope = MUL(n->of_scale, n->inverse);
+    Expr *scale = MUL(by_channel(t, &n->image), n->inverse);
+    Expr *dy = row_cast(t, n->dy, n->image.type, DTYPE_F32);
+    Expr *dx = ADD(SUB(dy, MUL(n->x, slope)), SUB(MUL(n->mean, slope), of_bias));
+    t->result_layout = n->image.layout;
     return row_cast(t, MUL(dx, scale), DTYPE_F32, t->result.type);
 }
 
-/* ---- Gradients that are larger than their operands ---- */
+Expr *translate_batch_norm_sums(Translation *t) {
+    BatchNorm n;
+    if (!read_batch_norm(t, &n))
+        return NULL;
+    sum_channels(t, &n);
+    t->second_output = n.of_bias;
+    return n.of_scale;
+}
+
+Expr *translate_batch_norm_gradient(Translation *t) {
+    BatchNorm n;
+    if (!read_batch_norm(t, &n))
+        return NULL;
+    n.of_scale = by_channel(t, &n.image);
+    return image_gradient(t, &n, by_channel(t, &n.image));
+}
+
+Expr *translate_whole_batch_norm_gradient(Translation *t) {
+    BatchNorm n;
+    if (!read_batch_norm(t, &n))
+        return NULL;
+    sum_channels(t, &n);
+    t->second_output = n.of_scale;
+    t->third_output = n.of_bias;
+    return image_gradient(t, &n, row_cast(t, n.of_bias, n.image.type, DTYPE_F32));
+}
+
+/* ---- Results that are larger or smaller than their operands ---- */
+
+/* Each element of the result is the sum or the mean of as many elements as the sizes imply. */
+Expr *translate_narrowed(Translation *t) {
+    int64_t given = shape_elements(&t->first.shape);
+    int64_t wanted = shape_elements(&t->result.shape);
+    int64_t lanes = shape_from_end(&t->result.shape, 1);
+    if (!dtype_is_float(t->first.type) || given < wanted)
+        return NULL;
+    Shape shape = {3, {wanted / lanes, given / wanted, lanes}};
+    Expr *values[] = {row_activation(t, t->first.type, shape), row_list(t, NULL, (Shape){1, {1}})};
+    return row_formula(t, values, COUNT_OF(values));
+}
 
 /* Each sample's row grows to the length that it has in the result. */
 Expr *translate_widened(Translation *t) {

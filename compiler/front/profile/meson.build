@@ -4,6 +4,7 @@ sources += files(
   'elementwise.c',
   'experts.c',
   'gradients.c',
+  'infer.c',
   'movement.c',
   'operands.c',
   'product.c',

@@ -55,6 +55,7 @@ typedef struct {
     int64_t block_dim;      /* 0 when unknown */
     bool is_hf32;
     bool is_static; /* the kernel was compiled for these very shapes */
+    bool is_bucket; /* an AllReduce whose size was inferred from the gradients before it */
     CacheState cache;
     TaskModel model; /* empty if the row is skipped */
 } ProfileTask;
@@ -77,7 +78,9 @@ bool profile_recognise(const CsvTable *table);
 bool profile_read(Arena *arena, const CsvTable *table, const CacheState *forced_cache,
                   ProfileRows *rows, Error *error);
 
-/* Two stages of profile_read: setting the inputs' ages, and building a row's model. */
+/* Three stages of profile_read: filling in missing shapes, setting the inputs' ages, and building a
+ * row's model. */
+void profile_infer_shapes(Arena *arena, ProfileRows *rows);
 void profile_trace(Arena *arena, ProfileRows *rows);
 void profile_translate(Arena *arena, ProfileRow *row);
 

@@ -382,6 +382,8 @@ bool profile_read(Arena *arena, const CsvTable *table, const CacheState *forced_
     }
     if (rows->count == 0)
         return error_set(error, ERROR_INPUT, "%s: there is a header but no row", table->path);
+    if (reader.column[COLUMN_START] >= 0)
+        profile_infer_shapes(arena, rows);
     if (reader.column[COLUMN_START] >= 0 && reader.column[COLUMN_CACHE] < 0)
         profile_trace(arena, rows);
     for (int i = 0; i < rows->count; i++) {

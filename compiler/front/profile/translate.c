@@ -171,7 +171,9 @@ static const char *build_model(Arena *arena, ProfileTask *task, Match match) {
     if (t.lacks_result || strcmp(match.op->class, "optimizer") == 0)
         t.result = t.first;
     if (t.first.type == DTYPE_NONE || t.result.type == DTYPE_NONE)
-        return "the table has no shapes for it";
+        return is_collective(task)
+                   ? "the table has no shapes for it, and no gradients that tell them"
+                   : "the table has no shapes for it";
     bool takes_any =
         match.op->translate == translate_fusion || match.op->translate == translate_on_cpu;
     if (!takes_any && (shape_elements(&t.first.shape) == 0 || shape_elements(&t.result.shape) == 0))

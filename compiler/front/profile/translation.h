@@ -87,6 +87,8 @@ Translator translate_image_gradient, translate_filter_gradient, translate_pool_g
 Translator translate_attention_gradient, translate_softmax_gradient, translate_norm_gradient,
     translate_norm_sums, translate_batch_norm_sums, translate_batch_norm_gradient,
     translate_widened, translate_embedding_gradient, translate_adam, translate_momentum;
+Translator translate_loss, translate_picked_loss, translate_cross_entropy, translate_gated_gradient,
+    translate_depthwise_gradient, translate_whole_batch_norm_gradient, translate_narrowed;
 Translator translate_reduce, translate_along_axis, translate_norm, translate_add_norm,
     translate_group_norm, translate_top, translate_whole;
 Translator translate_copy, translate_scatter, translate_transdata, translate_transpose,

@@ -15,6 +15,7 @@ typedef struct {
     RowOperand input, result; /* as NCHW */
     bool has_channels_last;
     Shape size;                       /* of the window */
+    Shape steps;                      /* its strides, which fit_window sets */
     Expr *strides, *pads, *dilations; /* attributes, set by fit_window */
 } WindowOp;
 
@@ -72,6 +73,7 @@ static bool fit_window(Translation *t, const Shape *from, const Shape *to, Windo
         pads.dim[side] = (padding + 1) / 2;
         pads.dim[2 + side] = padding / 2;
     }
+    s->steps = strides;
     s->strides = row_list(t, "strides", strides);
     s->pads = row_list(t, "pads", pads);
     s->dilations = row_list(t, "dilations", dilations);
@@ -220,7 +222,9 @@ static ProfileTensor nth_input(const Translation *t, bool is_image, int index) {
     return (ProfileTensor){0};
 }
 
-/* A transposed convolution, whose filters lie packed as the forward pass has them. */
+/* A transposed convolution, whose filters lie packed as the forward pass has them. The vendor does
+ * not part a stride into phases: it puts zeros between the gradient's pixels, and multiplies those.
+ */
 Expr *translate_image_gradient(Translation *t) {
     ProfileTensor dy = nth_input(t, true, 0);
     ProfileTensor filter = nth_input(t, false, 0);
@@ -232,6 +236,12 @@ Expr *translate_image_gradient(Translation *t) {
     if (s.size.dim[0] < 1 || s.size.dim[1] < 1 ||
         !fit_window(t, &s.result.shape, &s.input.shape, &s))
         return NULL;
+    for (int side = 0; side < 2 && shape_elements(&s.size) > 1; side++) {
+        int64_t *extent = &s.input.shape.dim[HEIGHT_AXIS + side];
+        *extent = (*extent - 1) * s.steps.dim[side] + 1;
+        s.steps.dim[side] = 1;
+    }
+    s.strides = row_list(t, "strides", s.steps);
     Shape filters = {4,
                      {s.input.shape.dim[1], s.result.shape.dim[1], s.size.dim[0], s.size.dim[1]}};
     Expr *sums = row_call(
@@ -270,7 +280,44 @@ Expr *translate_filter_gradient(Translation *t) {
     return row_call(t, "Backward", y, row_operand(t, dy), weights);
 }
 
-/* The smallest image is the result's gradient. An average's filter of ones gives its window. */
+/* The formula says whether the image's gradient is wanted, or the filters'. Of the tensors, the
+ * last image among the inputs is the result's gradient, and the filters are in C1HWNCoC0. */
+Expr *translate_depthwise_gradient(Translation *t) {
+    bool wants_filters = t->formula->index == 1;
+    ProfileTensor first = nth_input(t, true, 0);
+    ProfileTensor second = nth_input(t, true, 1);
+    ProfileTensor filter = wants_filters ? t->result : nth_input(t, false, 0);
+    RowOperand x = wants_filters ? row_unblock(&first) : row_result(t, &first);
+    RowOperand dy = row_unblock(wants_filters ? &second : &first);
+    if (x.shape.rank != 4 || dy.shape.rank != 4 || filter.shape.rank < 4 ||
+        shape_elements(&x.shape) * shape_elements(&filter.shape) == 0 ||
+        x.shape.dim[1] != dy.shape.dim[1])
+        return NULL;
+    int64_t channels = x.shape.dim[1];
+    WindowOp s = {.size = filter_size(t, &filter, channels)};
+    if (s.size.dim[0] < 1 || s.size.dim[1] < 1 || !fit_window(t, &x.shape, &dy.shape, &s))
+        return NULL;
+    Shape shape = {4, {channels, 1, s.size.dim[0], s.size.dim[1]}};
+    Expr *operands[] = {row_operand(t, x), wants_filters ? row_activation(t, x.type, shape)
+                                                         : row_constant(t, x.type, shape)};
+    Expr *y = row_call(t, "Conv", s.strides, s.pads, s.dilations,
+                       expr_int(t->arena, "group", channels), operands[0], operands[1]);
+    t->result_layout = wants_filters ? (GmLayout){0} : x.layout;
+    return row_call(t, "Backward", y, row_operand(t, dy), operands[wants_filters]);
+}
+
+/* Whether a max pool has saved where its maxima were. */
+static bool has_saved_mask(const Translation *t) {
+    VEC_EACH (const ProfileTensor, input, &t->task->inputs) {
+        if (input->type != DTYPE_NONE && !dtype_is_float(input->type) && input->shape.rank >= 4)
+            return true;
+    }
+    return false;
+}
+
+/* The smallest image is the result's gradient. An average's filter of ones gives its window. With a
+ * saved mask, a maximum's gradient needs no image: each tap adds to its pixel, as an average's
+ * does. */
 Expr *translate_pool_gradient(Translation *t) {
     ProfileTensor smallest = nth_input(t, true, 0);
     for (int i = 1; nth_input(t, true, i).type; i++) {
@@ -289,8 +336,8 @@ Expr *translate_pool_gradient(Translation *t) {
     if (!fit_window(t, &s.input.shape, &s.result.shape, &s))
         return NULL;
     Expr *x = row_operand(t, s.input);
-    Expr *y = row_call(t, t->formula->op, row_list(t, "kernel_shape", s.size), s.strides, s.pads,
-                       s.dilations, x);
+    Expr *y = row_call(t, has_saved_mask(t) ? "AveragePool" : t->formula->op,
+                       row_list(t, "kernel_shape", s.size), s.strides, s.pads, s.dilations, x);
     t->result_layout = s.input.layout;
     return row_call(t, "Backward", y, row_operand(t, s.result), x);
 }

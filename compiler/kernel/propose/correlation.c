@@ -89,7 +89,7 @@ static bool launch_correlation(Planner *p, const Prim *prim, Launch *launch, Tar
         target = natural;
     target.span = natural.span;
     target_allocate(p, prim, &target);
-    if (problem->partials && !propose_clearing(p, &target))
+    if (problem->partials && !p->options->finds_zeros && !propose_clearing(p, &target))
         return false;
     Prims parts = {(Prim **)&prim, 1};
     launch->parts = &parts;

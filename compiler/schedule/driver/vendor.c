@@ -58,8 +58,9 @@ static unsigned kind_of(const Problem *problem) {
     case PROBLEM_CORRELATION:
         return KIND_CONVOLUTION;
     case PROBLEM_ATTENTION:
-    case PROBLEM_ATTENTION_GRADIENT:
         return KIND_ATTENTION;
+    case PROBLEM_ATTENTION_GRADIENT:
+        return KIND_ATTENTION_GRADIENT;
     default:
         return KIND_ROWS;
     }
@@ -155,7 +156,6 @@ Schedule vendor_schedule(const CompileOptions *options, const Chip *chip, const 
     if (sets_sizes && applies(options, VENDOR_GROUPED_TILE, kind) && forced->l0[TILE_M] == 0)
         sizes = grouped_sizes(chip, problem->data);
     if (sets_sizes && applies(options, VENDOR_KEY_STACK, kind) &&
-        problem->kind == PROBLEM_ATTENTION &&
         ((const AttentionProblem *)problem->data)->keys >= STACKED_KEYS)
         sizes.keys = STACKED_KEYS;
     schedule_merge(&schedule, &sizes);

@@ -5,7 +5,7 @@ from profiles import ERROR_HEADING, Kernel, describe, median_error, validate
 
 FOLDER = SILICON / "training"
 # The limits are a little above today's errors, so that a regression shows.
-KERNEL_LIMIT = 0.42
+KERNEL_LIMIT = 0.28
 FEWEST_ROWS = 8  # of a class that gets a line of its own
 
 
