@@ -5,6 +5,8 @@
 #include "sim/check/check.h"
 #include "traces/reports.h"
 
+#include <inttypes.h>
+
 /* About two seconds of the host's time. */
 #define LONG_RUN_INSTRUCTIONS 150000000
 /* About a third of a second. So small a saving is not worth any doubt. */
@@ -16,11 +18,28 @@ const char *run_database_path(const Settings *settings) {
     return is_wanted ? settings->database : NULL;
 }
 
+/* A host of 32 bits may be unable to address a model's weights, and should say so before it spends
+ * minutes on them. Other tensors share their bytes, and so are not counted. */
+static bool check_addressable(VinciContext *context, const Workload *workload) {
+    if (!workload->program || !context_computes_values(context))
+        return true;
+    int64_t bytes = 0;
+    VEC_EACH (const ProgramTensor, tensor, &workload->program->tensors) {
+        if (tensor->role == TENSOR_INPUT || tensor->role == TENSOR_CONSTANT)
+            bytes += tensor->bytes;
+    }
+    return (uint64_t)bytes <= PTRDIFF_MAX ||
+           error_set(&context->error, ERROR_SYSTEM,
+                     "%s: the host has no memory for the values of %" PRId64
+                     " MiB of inputs and weights; a timing-only run needs none",
+                     workload->name, bytes >> 20);
+}
+
 bool run_prepare(VinciContext *context, Run *run) {
     const char *path = run_database_path(&context->settings);
     if (path && !database_accepts_runs(&context->arena, path, &context->error))
         return false;
-    return run_compile(context, run);
+    return run_compile(context, run) && check_addressable(context, &run->workload);
 }
 
 bool run_compile(VinciContext *context, Run *run) {

@@ -153,6 +153,19 @@ static void hand_back(Planner *p, const Counterpart *value) {
         place_set_copies(p, value->original, copies->items, copies->count);
 }
 
+/* As after an expansion, the order of the list must not be that of a row's nested calls, which C
+ * leaves open. */
+static void relist(Restatement *r) {
+    PrimGraph *g = &r->graph;
+    Prims roots = {0};
+    vec_append(g->arena, &roots, &g->kept);
+    VEC_EACH (const Counterpart, input, &r->inputs)
+        vec_push(g->arena, &roots, input->restated);
+    VEC_EACH (const Counterpart, step, &r->steps)
+        vec_push(g->arena, &roots, step->restated);
+    prim_graph_relist(g, &roots);
+}
+
 bool restate_finish(Restatement *r, Prim *result) {
     Planner *p = r->planner;
     PrimGraph *g = &r->graph;
@@ -160,6 +173,7 @@ bool restate_finish(Restatement *r, Prim *result) {
     vec_push(g->arena, &g->kept, result);
     if (r->side.original)
         vec_push(g->arena, &g->kept, stand_for(r, r->side.restated, r->side.original));
+    relist(r);
     share_macs(g, r->group->anchor.prim->macs);
     fuse_prepare(g, p->chip, p->options, false);
 

@@ -84,8 +84,17 @@ static const Index *chain(const Index *rest, const Index *atom, int64_t scale) {
     return intern(rest->pool, (Index){.kind = INDEX_SUM, rest, atom, scale, .low = low, high});
 }
 
+/* Orders two different indices by their form. Their ids will not do: those follow the order in
+ * which the host's C compiler evaluates arguments, so the code would differ from host to host. */
 static bool comes_after(const Index *a, const Index *b) {
-    return a->level != b->level ? a->level > b->level : a->id > b->id;
+    while (a->level == b->level && a->kind == b->kind && a->value == b->value) {
+        bool differ_on_left = a->a != b->a;
+        a = differ_on_left ? a->a : a->b;
+        b = differ_on_left ? b->a : b->b;
+    }
+    if (a->level != b->level)
+        return a->level > b->level;
+    return a->kind != b->kind ? a->kind > b->kind : a->value > b->value;
 }
 
 const Index *ix_add(const Index *a, const Index *b) {

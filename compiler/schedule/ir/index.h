@@ -2,7 +2,7 @@
  *
  * Indices are simplified as they are made, and equal indices are one object. A sum is a chain with
  * the terms of outer loops first, so that each link can be computed in the outermost loop possible.
- * Among the terms of one loop, the older comes first. */
+ * The terms of one loop are ordered by their form. */
 #ifndef COMPILER_SCHEDULE_IR_INDEX_H
 #define COMPILER_SCHEDULE_IR_INDEX_H
 
