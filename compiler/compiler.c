@@ -124,6 +124,8 @@ Program *compile_variant(Arena *arena, const Graph *graph, const Chip *whole,
         arena_free(&prim_arena);
         return NULL;
     }
+    if (vendor_holds(options, VENDOR_TRAINING_APART) && graph_is_training_step(graph))
+        fuse_isolate_for_training(prims);
     fuse_prepare(prims, chip, options,
                  optimises(options, OPT_FUSION) && optimises(options, OPT_ATTENTION));
     Arena scratch = arena_beside(arena);

@@ -103,6 +103,15 @@ Test(vendor, fuses_only_what_the_vendor_fuses) {
                  1);
 }
 
+Test(vendor, a_training_step_keeps_relus_and_residual_sums_apart) {
+    const char *alone =
+        "SELECT group_concat(op) FROM (SELECT op FROM kernel_nodes GROUP BY run, number "
+        "HAVING count(*) = 1 AND op IN ('Add', 'Relu', 'ReluGrad') ORDER BY op)";
+    shell_ok("vinci verify -e 'Tanh(Relu(Add(Mul(float[8,64], const float[64]), Exp(x0))))' "
+             "--train gradients --codegen vendor --precision fp32 --check");
+    cr_assert_str_eq(sandbox_sql(alone), "Add,Relu,ReluGrad");
+}
+
 Test(vendor, restricts_schedules_but_obeys_the_user) {
     const char *product = "-e 'MatMul(float16[2048,512], float16[512,2048])'";
     assert_contains(vendor_schedule_of(product), "l1=128x256x");

@@ -126,7 +126,6 @@ typedef struct {
     int *owner; /* by value id: the position of the weight that it belongs to, or NO_WEIGHT */
 } TrainingStep;
 
-bool graph_is_training_step(const Graph *graph);
 /* Leaves the forward pass in `shard`, with the loss as its one output. */
 bool step_take_apart(Arena *arena, ChipGraph *shard, TrainingStep *step, Error *error);
 

@@ -2,14 +2,6 @@
  * node for each weight, and the update: all that leads from the gradients to the outputs. */
 #include "compiler/graph/shard/split.h"
 
-bool graph_is_training_step(const Graph *graph) {
-    FOR_EACH_ITEM (input, &graph->inputs) {
-        if (input->is_trained)
-            return true;
-    }
-    return false;
-}
-
 /* By value id: whether these outputs rest on it, short of any Backward node. */
 static const bool *find_needed(Arena *arena, const Graph *graph, int first, int end) {
     bool *is_needed = arena_array(arena, bool, graph->value_count);

@@ -5,6 +5,14 @@
 #include "compiler/graph/edit.h"
 #include "compiler/graph/ops/ops.h"
 
+bool graph_is_training_step(const Graph *graph) {
+    FOR_EACH_ITEM (input, &graph->inputs) {
+        if (input->is_trained)
+            return true;
+    }
+    return false;
+}
+
 Graph training_forward_part(Arena *arena, const Graph *graph) {
     Graph part = *graph;
     part.nodes.items = arena_array(arena, Node *, graph->nodes.count);

@@ -51,6 +51,7 @@ static inline int training_next_of(const Graph *graph, int input) {
 
 /* ---- parts.c ---- */
 
+bool graph_is_training_step(const Graph *graph);
 /* The graph without the nodes that need a gradient. It shares all else with `graph`. An output that
  * needs one is replaced by the first output, which is the loss. */
 Graph training_forward_part(Arena *arena, const Graph *graph);

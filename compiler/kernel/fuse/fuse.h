@@ -109,6 +109,8 @@ Fusion fuse(Arena *arena, const PrimGraph *g, const Chip *chip, FuseOptions opti
 bool fuse_has_bias_table(const Chip *chip);
 /* Whether the Fixpipe can scale each column of the sums. */
 bool fuse_has_scale_table(const Chip *chip);
+/* Ends the kernels on both sides of each ReLU, its gradient, and each residual sum. */
+void fuse_isolate_for_training(const PrimGraph *g);
 /* Call this before `fuse`. With `spares_attention`, no rewrite hides an attention from it. */
 void fuse_prepare(PrimGraph *g, const Chip *chip, const CompileOptions *options,
                   bool spares_attention);

@@ -29,6 +29,7 @@ PARTS: dict[str, Callable[[], list[Figure]]] = {
     "blind": blind.report,
     "training": training.report,
     "training-steps": training_steps.report,
+    "training-steps-910a": training_steps.report_own_chip,
     "serving": serving.report,
     "one-chip": llm_steps.report_one_chip,
     "tilings": pairs.report,
