@@ -69,7 +69,7 @@ static bool read_rows(const Translation *t, RowOperand *rows) {
 }
 
 static Expr *column_sums(Translation *t, Expr *x) {
-    return row_call(t, "ReduceSum", x, row_list(t, NULL, (Shape){1, {0}}));
+    return row_call(t, "ReduceSum", x, row_list(t, NULL, (Shape){1, {-2}}));
 }
 
 /* A second output as large as the first is the normalised input, for a later kernel. Smaller ones
@@ -106,6 +106,7 @@ Expr *translate_norm_sums(Translation *t) {
     RowOperand rows;
     if (!read_rows(t, &rows) || !dtype_is_float(row_input(t, 1).type))
         return NULL;
+    rows = row_in_column_blocks(rows);
     Expr *dy = row_operand(t, rows);
     Expr *wide = row_cast(t, dy, rows.type, DTYPE_F32);
     rows.type = row_input(t, 1).type;

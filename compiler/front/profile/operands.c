@@ -137,3 +137,11 @@ const RowFormula *formula_use(const RowFormula *formula, int index) {
         use = formula_use(formula->operands[i], index);
     return use;
 }
+
+RowOperand row_in_column_blocks(RowOperand matrix) {
+    if (matrix.layout.format != FORMAT_NZ || matrix.shape.rank != 2)
+        return matrix;
+    int64_t block = matrix.layout.block;
+    return (RowOperand){matrix.type,
+                        {3, {matrix.shape.dim[1] / block, matrix.shape.dim[0], block}}};
+}

@@ -80,6 +80,10 @@ Expr *translate_reduce(Translation *t) {
     }
     if (t->first.format == FORMAT_ND)
         axes = join_axes(&input.shape, axes);
+    if (t->first.format == FORMAT_NZ && rank == 2 && axes == 1U) {
+        input = row_in_column_blocks(input);
+        axes = 1U << 1;
+    }
     Shape listed = {0};
     for (int axis = 0; axis < rank; axis++) {
         if (axes >> axis & 1U)

@@ -48,7 +48,10 @@ int64_t row_number(const Translation *t, const char *key, int64_t otherwise);
 
 /* Undoes a blocked format. The shape keeps the padding, and the layout restores the blocks. */
 RowOperand row_unblock(const ProfileTensor *tensor);
-/* The same for the result, which takes the format of `input` if the table gives it none. */
+/* A matrix in NZ as it lies: [blocks of columns, rows, columns of a block]. A sum over its rows
+ * then gives each core whole blocks. Any other operand is returned as it is. */
+RowOperand row_in_column_blocks(RowOperand matrix);
+/* As row_unblock, for the result, which takes the format of `input` if the table gives it none. */
 RowOperand row_result(const Translation *t, const ProfileTensor *input);
 
 Expr *row_operand(Translation *t, RowOperand operand);

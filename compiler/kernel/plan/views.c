@@ -214,6 +214,14 @@ void view_transpose(View *view, const int *permutation) {
     }
 }
 
+void view_swap_last_axes(View *view) {
+    int rank = view->shape.rank;
+    int permutation[MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        permutation[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    view_transpose(view, permutation);
+}
+
 void view_transpose_back(View *view, const int *permutation) {
     int inverse[MAX_RANK] = {0};
     for (int axis = 0; axis < view->shape.rank; axis++)

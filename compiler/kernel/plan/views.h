@@ -36,6 +36,7 @@ bool view_block(View *view, int axis, int64_t block);
 bool view_reshape(View *view, const Shape *shape);
 bool view_slice(View *view, int axis, int64_t start, int64_t count, int64_t step);
 void view_transpose(View *view, const int *permutation);
+void view_swap_last_axes(View *view);
 void view_transpose_back(View *view, const int *permutation);
 void view_expand(View *view, const Shape *shape);
 /* Adds leading axes of extent 1. */

@@ -34,14 +34,6 @@ typedef struct {
     Target target;
 } AttentionPlanner;
 
-static void swap_last_axes(View *view) {
-    int rank = view->shape.rank;
-    int permutation[MAX_RANK];
-    for (int axis = 0; axis < rank; axis++)
-        permutation[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
-    view_transpose(view, permutation);
-}
-
 /* Exporters repeat each head of keys or values by an Expand and a Reshape. Returns how often. */
 static int64_t look_through_repeats(Source *source) {
     const Prim *prim = source->prim;
@@ -147,7 +139,7 @@ static bool as_matrix(AttentionPlanner *f, int which, const Placement *place) {
         view.shape.dim[view.shape.rank - 3] = 1;
     }
     if (source->is_transposed)
-        swap_last_axes(&view);
+        view_swap_last_axes(&view);
     Shape queries = query_frame(f, f->problem.key_features);
     queries.dim[queries.rank - 2] *= attention_digits(&f->problem);
     f->placed[which] = *place;

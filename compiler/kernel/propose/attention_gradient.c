@@ -70,10 +70,8 @@ static bool as_matrix(const GradientPlanner *f, const MatrixSource *source, cons
     DType type = f->problem.attention.type;
     View view = place->view;
     int rank = view.shape.rank;
-    int order[MAX_RANK];
-    for (int axis = 0; axis < rank; axis++)
-        order[axis] = axis < rank - 2 || !source->is_turned ? axis : 2 * rank - 3 - axis;
-    view_transpose(&view, order);
+    if (source->is_turned)
+        view_swap_last_axes(&view);
     Shape shape = frame_of_matrix(f, source->has_queries, view.shape.dim[rank - 1]);
     if (shape_elements(&shape) != shape_elements(&view.shape)) {
         Shape whole = *f->stacked;
