@@ -74,11 +74,13 @@ static void infer_step(Arena *arena, ProfileRow *first, const ProfileRow *end, c
         is_open =
             profile_tensor_bytes(bucket) < (buckets.count == 1 ? FIRST_BUCKET_BYTES : BUCKET_BYTES);
     }
-    const ProfileTensor *next = buckets.items;
-    for (ProfileRow *row = first; row < end && collectives == buckets.count; row++) {
+    if (collectives != buckets.count)
+        return;
+    int next = 0;
+    for (ProfileRow *row = first; row < end && next < buckets.count; row++) {
         if (!is_bare_all_reduce(&row->task))
             continue;
-        give_tensor(arena, &row->task, *next++);
+        give_tensor(arena, &row->task, buckets.items[next++]);
         row->task.is_bucket = true;
     }
 }

@@ -151,7 +151,7 @@ static void add_product(StepCost *s, int product, int64_t m, int64_t n, int64_t 
     int64_t work = isa_cube_work(chip, attention->type, attention->is_hf32, m, k, n).steps;
     double loads = (double)(parts[TILE_N] * padded(m) * k_bytes) / (double)chip->path_l1_to_l0a +
                    (double)(parts[TILE_M] * padded(n) * k_bytes) / (double)chip->path_l1_to_l0b +
-                   (double)(mads * 2 * l0[TILE_K] / FRACTAL_ROWS * chip->local_head);
+                   (double)(mads * 2 * ceil_div(l0[TILE_K], FRACTAL_ROWS) * chip->local_head);
     s->cube += soft_max((double)(work + mads * chip->cube_head), loads);
     s->issue += (double)(mads * MAD_ISSUE_CYCLES);
 

@@ -303,7 +303,7 @@ static int64_t estimate(const KernelRequest *request, const void *subject) {
         int64_t run = c.geometry.image_rows * c.geometry.image_columns * BLOCK_BYTES;
         loads[0] = memory_transfer(&memory, (double)c.geometry.l1_bytes[CUBE_A] / (double)run, run,
                                    problem->a.pitch * size);
-        whole[0] = (double)(c.geometry.batches * (problem->k / cube_k_unit(problem)) *
+        whole[0] = (double)(c.geometry.batches * ceil_div(problem->k, cube_k_unit(problem)) *
                             problem->a.pitch * size);
     }
 
