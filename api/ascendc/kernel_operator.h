@@ -6,12 +6,13 @@
 
 #include "vinci/copies.h"
 #include "vinci/cube.h"
-#include "vinci/lanes.h"
+#include "vinci/dumps.h"
+#include "vinci/formulas.h"
 #include "vinci/launch.h"
 #include "vinci/matmul.h"
 #include "vinci/queues.h"
-#include "vinci/reductions.h"
-#include "vinci/sync.h"
-#include "vinci/vectors.h"
+#include "vinci/rows.h"
+#include "vinci/sorting.h"
+#include "vinci/transposes.h"
 
 #endif

@@ -74,6 +74,13 @@ endif
 top = meson.project_source_root()
 install_data(top / 'scripts/mark', rename: 'vinci-mark', install_dir: get_option('bindir'))
 install_subdir(top / 'api/ascendc', install_dir: get_option('includedir') / 'vinci')
+foreach alias : ascendc_aliases
+  install_data(
+    top / 'api/ascendc/alias.h',
+    rename: alias,
+    install_dir: get_option('includedir') / 'vinci/ascendc',
+  )
+endforeach
 install_subdir(top / 'examples', install_dir: get_option('datadir') / 'vinci')
 install_subdir(top / 'docs', install_dir: get_option('datadir') / 'doc/vinci')
 install_data(top / 'README.md', install_dir: get_option('datadir') / 'doc/vinci')

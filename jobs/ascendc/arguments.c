@@ -4,19 +4,14 @@
 #include "jobs/ascendc/ascendc.h"
 #include "jobs/ascendc/launch.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_name_part(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 bool text_has_name(const char *text, const char *name) {
     size_t length = strlen(name);
     for (const char *at = text; length > 0 && (at = strstr(at, name)); at++) {
-        if ((at == text || !is_name_part(at[-1])) && !is_name_part(at[length]))
+        if ((at == text || !text_is_name_part(at[-1])) && !text_is_name_part(at[length]))
             return true;
     }
     return false;
@@ -143,9 +138,9 @@ static bool parse_fields(Launch *launch, const char *text, KernelArgument *argum
         const char *item = items.items[i];
         const char *equals = strchr(item, '=');
         NamedNumber field = {text_trimmed(launch->arena, item, strcspn(item, "="))};
-        bool is_name = equals && is_name_part(field.name[0]);
+        bool is_name = equals && text_is_name_part(field.name[0]);
         for (const char *c = field.name; *c; c++)
-            is_name &= is_name_part(*c) || strchr(".[]", *c);
+            is_name &= text_is_name_part(*c) || strchr(".[]", *c);
         if (!is_name)
             return error_set(launch->error, ERROR_INPUT, "expected FIELD=VALUE, not '%.80s'", item);
         if (!parse_number(equals + 1 + strspn(equals + 1, " "), &field.value, launch->error))

@@ -51,6 +51,11 @@ static void add_notices(Launch *launch) {
         has_read_data |= tensor->is_loaded && tensor->role != TENSOR_CONSTANT;
         if (tensor->is_overrun)
             launch_notice(launch, "warning: the kernel writes past the end of %s", tensor->name);
+        if (!tensor->is_written && tensor->role == TENSOR_OUTPUT)
+            launch_notice(
+                launch,
+                "warning: the kernel never writes %s; check its tiling data and its tiling key",
+                tensor->name);
         if (tensor->is_written && tensor->role == TENSOR_INPUT && !tensor->result_name)
             launch_notice(launch, "warning: the kernel writes %s; give it as inout: to see it",
                           tensor->name);
@@ -99,8 +104,7 @@ Program *ascendc_record(VinciContext *context, const char *path, const Chip *chi
     Error *error = &context->error;
     ArenaMark mark = arena_mark(scratch);
     size_t bytes;
-    const char *source = file_read(scratch, path, &bytes, error);
-    if (!source)
+    if (!file_read(scratch, path, &bytes, error))
         return NULL;
     Launch launch = {scratch, &context->arena, error,         notices,      settings,
                      path,    .workspace = -1, .staging = -1, .prelude = ""};
@@ -114,7 +118,7 @@ Program *ascendc_record(VinciContext *context, const char *path, const Chip *chi
         error_format_place(error, "%s", path);
     if (program) {
         program->origin.workload = path;
-        program->origin.model_hash = hash_bytes(0, source, bytes);
+        program->origin.model_hash = ascendc_hash_sources(scratch, settings, path);
     }
     arena_rewind(scratch, mark);
     return program;

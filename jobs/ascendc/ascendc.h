@@ -12,4 +12,7 @@ Program *ascendc_record(VinciContext *context, const char *path, const Chip *chi
 /* Whether a --dim of this name would set a tiling field, a parameter or a macro of the kernel. */
 bool ascendc_has_key(Arena *scratch, const Settings *settings, const char *path, const char *name);
 
+/* A hash of the kernel's file, the headers that it may include, and the files that --arg names. */
+uint64_t ascendc_hash_sources(Arena *scratch, const Settings *settings, const char *path);
+
 #endif

@@ -59,7 +59,8 @@ static void choose_cores(Launch *launch, const Survey *vector, const Survey *cub
         stated = survey_find(vector, 0, "KERNEL_TYPE_", false);
     if (stated >= 0) {
         has_cube = !token_is(vector, stated, "KERNEL_TYPE_AIV_ONLY") &&
-                   !token_is(vector, stated, "KERNEL_TYPE_MIX_AIV_1_0");
+                   !token_is(vector, stated, "KERNEL_TYPE_MIX_AIV_1_0") &&
+                   !token_is(vector, stated, "KERNEL_TYPE_MIX_VECTOR_CORE");
         has_vector = !token_is(vector, stated, "KERNEL_TYPE_AIC_ONLY") &&
                      !token_is(vector, stated, "KERNEL_TYPE_MIX_AIC_1_0");
     }
@@ -68,34 +69,53 @@ static void choose_cores(Launch *launch, const Survey *vector, const Survey *cub
     launch->vector_cores = has_vector ? (int)min_i64(sharers, has_one ? 1 : sharers) : 0;
 }
 
-static bool is_defined(const Launch *launch, const char *name) {
-    for (int i = 0; i < launch->macros.count; i++) {
-        const char *macro = launch->macros.items[i];
-        if (text_starts_with(macro, name) && strcspn(macro, "=") == strlen(name))
-            return true;
+/* An element type as C++ and as the toolkit's DT_ constants name it. */
+static void name_type(Arena *arena, DType type, const char **in_cpp, const char **constant) {
+    static const struct {
+        DType type;
+        const char *in_cpp, *constant;
+    } irregular[] = {
+        {DTYPE_F16, "half", "float16"},  {DTYPE_F32, "float", "float"},
+        {DTYPE_F64, "double", "double"}, {DTYPE_BF16, "bfloat16_t", "bf16"},
+        {DTYPE_BOOL, "bool", "bool"},
+    };
+    *in_cpp = arena_printf(arena, "%s_t", dtype_name(type));
+    *constant = dtype_name(type);
+    for (int i = 0; i < COUNT_OF(irregular); i++) {
+        if (irregular[i].type == type) {
+            *in_cpp = irregular[i].in_cpp;
+            *constant = irregular[i].constant;
+        }
     }
-    return false;
 }
 
-static const char *type_in_cpp(Arena *arena, DType type) {
-    if (type == DTYPE_F16 || type == DTYPE_F32 || type == DTYPE_BOOL)
-        return type == DTYPE_F16 ? "half" : dtype_info(type)->onnx_name;
-    return type == DTYPE_F64 ? "double" : arena_printf(arena, "%s_t", dtype_name(type));
+static const char *in_capitals(Arena *arena, const char *text) {
+    char *capitals = arena_printf(arena, "%s", text);
+    for (char *c = capitals; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+    return capitals;
 }
 
-/* DTYPE_X is the element type of the parameter x, if the source uses it and does not define it. */
-static void define_types(Launch *launch, const Survey *survey, const Parameter *parameters) {
+static void define_unless_given(Launch *launch, const char *stem, const char *name,
+                                const char *value) {
+    launch->prelude = arena_printf(launch->arena, "%s#ifndef %s%s\n#define %s%s %s\n#endif\n",
+                                   launch->prelude, stem, name, stem, name, value);
+}
+
+/* DTYPE_X and ORIG_DTYPE_X give the element type of the parameter x. */
+static void define_types(Launch *launch, const Parameter *parameters) {
+    Arena *arena = launch->arena;
     for (int i = 0; i < launch->arguments.count; i++) {
         const KernelArgument *argument = &launch->arguments.items[i];
-        char *name = arena_printf(launch->arena, "DTYPE_%s", parameters[i].name);
-        for (char *c = name; *c; c++)
-            *c = (char)toupper((unsigned char)*c);
-        if (argument->kind != ARGUMENT_TENSOR || is_defined(launch, name) ||
-            survey_find(survey, 0, name, true) < 0)
+        if (argument->kind != ARGUMENT_TENSOR)
             continue;
-        DType type = launch->builder.tensors.items[argument->tensor].type;
-        vec_push(launch->arena, &launch->macros,
-                 arena_printf(launch->arena, "%s=%s", name, type_in_cpp(launch->arena, type)));
+        const char *name = in_capitals(arena, parameters[i].name);
+        const char *in_cpp;
+        const char *constant;
+        name_type(arena, launch->builder.tensors.items[argument->tensor].type, &in_cpp, &constant);
+        define_unless_given(launch, "DTYPE_", name, in_cpp);
+        define_unless_given(launch, "ORIG_DTYPE_", name,
+                            arena_printf(arena, "DT_%s", in_capitals(arena, constant)));
     }
 }
 
@@ -163,6 +183,11 @@ bool launch_compile(Launch *launch) {
     if (!kernel)
         return false;
     b->name = own_name(kernel->name);
+    const char *template_arguments = strchr(or_empty(launch->settings->entry), '<');
+    if (kernel->is_template && !template_arguments)
+        return error_set(launch->error, ERROR_INPUT,
+                         "%s is a template, so give its arguments, as in --entry '%s<0>'", b->name,
+                         b->name);
     Parameter *parameters;
     int count = survey_parameters(launch->arena, &vector, kernel, &parameters);
     const char *tiling;
@@ -173,7 +198,7 @@ bool launch_compile(Launch *launch) {
     if (tiling)
         vec_push(launch->arena, &launch->macros,
                  arena_printf(launch->arena, "VINCI_TILING=%s", tiling));
-    define_types(launch, &vector, parameters);
+    define_types(launch, parameters);
     choose_cores(launch, &vector, &cube, kernel);
     if (launch->has_cube_core && launch->vector_cores > 0 && b->blocks > b->chip.core_count)
         return error_set(launch->error, ERROR_CAPACITY,
@@ -181,7 +206,6 @@ bool launch_compile(Launch *launch) {
                          "be at most %" PRId64 " on %s",
                          b->name, b->chip.core_count, b->chip.name);
 
-    const char *template_arguments = strchr(or_empty(launch->settings->entry), '<');
     const char *callee =
         arena_printf(launch->arena, "%s%s", kernel->name, or_empty(template_arguments));
     if (is_coupled)

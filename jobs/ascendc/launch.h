@@ -6,7 +6,16 @@
 #include "jobs/builder/builder.h"
 #include "jobs/tensors.h"
 
+#include <ctype.h>
 #include <sys/types.h>
+
+enum {
+    MOST_NAMED_BUFFERS = 256
+};
+
+static inline bool text_is_name_part(char c) {
+    return isalnum((unsigned char)c) || c == '_' || (unsigned char)c >= 0x80;
+}
 
 typedef struct {
     const char *name;
@@ -43,6 +52,7 @@ typedef struct {
 typedef struct {
     const char *name; /* with its namespaces */
     int first, end;   /* tokens */
+    bool is_template;
 } Declared;
 
 typedef struct {
@@ -101,6 +111,13 @@ bool arguments_match(Launch *launch, const Parameter *parameters, int count);
 /* Whether the text has this name, and not only as part of a longer one. */
 bool text_has_name(const char *text, const char *name);
 
+/* sources.c */
+bool sounds_like_tiling(const char *name);
+/* The headers that may declare the tiling data: the kernel's neighbours, and its host code's. */
+Strings sources_tiling_headers(Arena *arena, const Settings *settings, const char *path);
+/* Names a new buffer after the InitBuffer on this line, or gives a known one its type. */
+void sources_name_buffer(Launch *launch, KernelBuffer buffer, const char *path, int line);
+
 /* survey.c */
 Survey survey_text(Arena *arena, char *text, const char *own_folder);
 bool token_is(const Survey *survey, int index, const char *word);
@@ -147,6 +164,8 @@ bool message_instruction(const Launch *launch, const Process *process, const Mes
                          Recorded *recorded);
 bool message_product(const Launch *launch, const Process *process, const Message *message,
                      BuilderProduct *product);
+/* False if it makes no sense. */
+bool message_buffer(const Launch *launch, const Message *message, KernelBuffer *buffer);
 /* The address by which a process knows the start of a tensor. */
 int64_t message_address(const Launch *launch, int tensor);
 

@@ -66,6 +66,24 @@ static int64_t value_of(const WireFields *fields, const char *name) {
     return 0;
 }
 
+bool message_buffer(const Launch *launch, const Message *message, KernelBuffer *buffer) {
+    WireFields fields;
+    read_fields(message, &fields);
+    int64_t space = value_of(&fields, "space");
+    if (space <= SPACE_GM || space >= SPACE_COUNT)
+        return false;
+    bool has_type = message->head.type > 0 && message->head.type <= DTYPE_BF16;
+    *buffer = (KernelBuffer){NULL,
+                             (Space)space,
+                             has_type ? (DType)message->head.type : DTYPE_NONE,
+                             value_of(&fields, "address"),
+                             value_of(&fields, "bytes"),
+                             (uint8_t)value_of(&fields, "slots")};
+    int64_t size = isa_space_bytes(&launch->builder.chip, buffer->space);
+    return (has_type || message->head.type == 0) && buffer->address >= 0 && buffer->slots > 0 &&
+           buffer->slot_bytes > 0 && buffer->slot_bytes <= (size - buffer->address) / buffer->slots;
+}
+
 /* A tile that is larger than the product is cut to it. */
 static int64_t tile_side(int64_t base, int64_t extent, int64_t unit) {
     return base > 0 ? min_i64(base, round_up(extent, unit)) : 0;

@@ -44,11 +44,14 @@ void processes_note_output(Launch *launch) {
         launch_notice(launch, "printed: %d more lines", lines.count - MOST_PRINTED_LINES);
 }
 
+static const char *source_of(const Launch *launch, const Process *process) {
+    return process->file ? process->file : launch->path;
+}
+
 bool process_blame(const Launch *launch, const Process *process, const Message *message) {
     if (message->head.line <= 0)
         return false;
-    return error_at(launch->error, "%s:%d", process->file ? process->file : launch->path,
-                    message->head.line);
+    return error_at(launch->error, "%s:%d", source_of(launch, process), message->head.line);
 }
 
 static bool fail_over_time(const Launch *launch) {
@@ -126,7 +129,7 @@ static void take_note(Launch *launch, const Process *process, int line, const ch
     if (map_get(&launch->notes, text) || launch->notes.count == MOST_NOTES)
         return;
     map_put(launch->arena, &launch->notes, text, launch);
-    launch_notice(launch, "%s (%s:%d)", text, process->file ? process->file : launch->path, line);
+    launch_notice(launch, "%s (%s:%d)", text, source_of(launch, process), line);
 }
 
 static void take_tiling(Launch *launch, const Message *message) {
@@ -172,6 +175,10 @@ bool process_receive(Launch *launch, Process *process, Message *message) {
             take_note(launch, process, head->line, text);
         } else if (head->kind == WIRE_TILING) {
             take_tiling(launch, message);
+        } else if (head->kind == WIRE_BUFFER) {
+            KernelBuffer buffer;
+            if (message_buffer(launch, message, &buffer))
+                sources_name_buffer(launch, buffer, source_of(launch, process), head->line);
         } else {
             if (head->kind == WIRE_CRASH)
                 fail_crashed(launch, head->type, head->line > 0);

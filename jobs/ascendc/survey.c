@@ -5,14 +5,10 @@
 #include <ctype.h>
 #include <string.h>
 
-static bool is_word_part(char c) {
-    return isalnum((unsigned char)c) || c == '_' || (unsigned char)c >= 0x80;
-}
-
 static const char *end_of_token(const char *at) {
-    if (is_word_part(*at)) {
+    if (text_is_name_part(*at)) {
         bool is_number = isdigit((unsigned char)*at);
-        while (is_word_part(*at) || (is_number && *at == '\''))
+        while (text_is_name_part(*at) || (is_number && *at == '\''))
             at++;
         return at;
     }
@@ -60,7 +56,7 @@ bool token_is(const Survey *survey, int index, const char *word) {
 }
 
 static bool is_word(const Survey *survey, int index) {
-    return index < survey->tokens.count && is_word_part(survey->tokens.items[index].start[0]);
+    return index < survey->tokens.count && text_is_name_part(survey->tokens.items[index].start[0]);
 }
 
 static const char *token_text(Arena *arena, const Survey *survey, int index) {
@@ -87,7 +83,8 @@ static void add_kernel(Arena *arena, Survey *survey, int mark, const char *scope
     if (open >= survey->tokens.count || !token_is(survey, closing(survey, open) + 1, "{"))
         return;
     const char *name = arena_printf(arena, "%s%s", scope, token_text(arena, survey, open - 1));
-    vec_push(arena, &survey->kernels, (Declared){name, open + 1, closing(survey, open)});
+    vec_push(arena, &survey->kernels,
+             (Declared){name, open + 1, closing(survey, open), token_is(survey, mark - 1, ">")});
 }
 
 static void add_struct(Arena *arena, Survey *survey, int keyword, const char *scope) {

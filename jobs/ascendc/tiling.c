@@ -21,10 +21,6 @@ static const char *base_name(const char *path) {
     return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
 }
 
-static bool sounds_like_tiling(const char *name) {
-    return strstr(name, "Til") || strstr(name, "til");
-}
-
 /* Our own TCubeTiling counts if the kernel names it. A class with functions is the kernel itself,
  * unless its name says otherwise. */
 static void list_in_source(Arena *arena, const Survey *survey, Candidates *candidates) {
@@ -79,25 +75,6 @@ static void list_in_header(const Launch *launch, const char *path, Candidates *c
         candidates->items[i].declaration = arena_printf(
             arena, "#include <register/tilingdata_base.h>\nnamespace optiling {\n%s}\n%s",
             text_string(&kept), text_string(&exported));
-}
-
-static void list_in_headers(const Launch *launch, Candidates *candidates) {
-    Arena *arena = launch->arena;
-    const char *own =
-        arena_printf(arena, "%.*s.", (int)(base_name(launch->path) - launch->path), launch->path);
-    Strings folders = {0};
-    vec_push(arena, &folders, own);
-    vec_push(arena, &folders, arena_printf(arena, "%s/../op_host", own));
-    vec_append(arena, &folders, &launch->settings->include_folders);
-    Strings paths = {0};
-    for (int i = 0; i < folders.count; i++)
-        path_list_folder(arena, folders.items[i], &paths, &(Error){0});
-    for (int i = 0; i < paths.count; i++) {
-        const char *path = paths.items[i];
-        if (path_has_suffix(path, ".h") && sounds_like_tiling(base_name(path)) &&
-            path_is_file(path))
-            list_in_header(launch, path, candidates);
-    }
 }
 
 /* The member of the struct itself that a field such as "cube.M" or "shape[0]" lies in. */
@@ -162,7 +139,9 @@ static bool find_type(Launch *launch, const Candidates *candidates, KernelArgume
 bool tiling_find_types(Launch *launch, const Survey *survey, const char **usual) {
     Candidates candidates = {0};
     list_in_source(launch->arena, survey, &candidates);
-    list_in_headers(launch, &candidates);
+    Strings headers = sources_tiling_headers(launch->arena, launch->settings, launch->path);
+    for (int i = 0; i < headers.count; i++)
+        list_in_header(launch, headers.items[i], &candidates);
     *usual = NULL;
     VEC_EACH (KernelArgument, argument, &launch->arguments) {
         if (argument->kind != ARGUMENT_TILING)

@@ -116,8 +116,12 @@ static Strings compiler_with(const Launch *launch, const char *flags) {
 static const char *quoted_name(Arena *arena, const char *text) {
     const char *start = text + strcspn(text, "'");
     start += *start == '\'';
-    char *name = arena_string(arena, start, strcspn(start, "'(<"));
-    return strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
+    int depth = 0;
+    for (const char *at = start; *at && *at != '\'' && (*at != '(' || depth > 0); at++) {
+        depth += (*at == '<') - (*at == '>');
+        start = *at == ':' && depth == 0 ? at + 1 : start;
+    }
+    return arena_string(arena, start, strcspn(start, "'(<"));
 }
 
 /* Rewords what gcc and clang say of a name or an overload that our header lacks. */

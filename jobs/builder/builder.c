@@ -42,6 +42,16 @@ static unsigned use_of(const BuilderTensor *tensor) {
     return USE_READ | (may_write ? USE_WRITE : 0) | (tensor->is_polled ? USE_SCALAR : 0);
 }
 
+/* The host zeroes memory that is polled, and the recording has counted on that. */
+static const Recipe *contents_of(Arena *arena, const BuilderTensor *tensor) {
+    if (tensor->recipe || !tensor->is_polled)
+        return tensor->recipe;
+    Recipe *zeros = builder_stand_in(arena, tensor, 0);
+    zeros->low = 0;
+    zeros->high = !dtype_is_float(tensor->type);
+    return zeros;
+}
+
 static void place_tensors(Arena *arena, const KernelBuilder *b, Program *program, Task *task) {
     int64_t address = 0;
     VEC_EACH (const BuilderTensor, tensor, &b->tensors) {
@@ -52,7 +62,7 @@ static void place_tensors(Arena *arena, const KernelBuilder *b, Program *program
                                 view_dense(&tensor->shape),
                                 address,
                                 builder_padded_bytes(tensor),
-                                tensor->recipe};
+                                contents_of(arena, tensor)};
         vec_push(arena, &program->tensors, placed);
         if (tensor->result_name) {
             placed.name = tensor->result_name;
@@ -71,7 +81,7 @@ static Program *finish_recording(Arena *arena, const KernelBuilder *b, const Chi
     Program *program = arena_new(arena, Program);
     program->chip = *chip;
     const char *name = arena_printf(arena, "%s", b->name);
-    Kernel kernel = {name, layout_code(arena, b, ON_CUBE_CORE)};
+    Kernel kernel = {name, layout_code(arena, b, ON_CUBE_CORE), .buffers = b->buffers};
     if (b->chip.vector_cores > 0)
         kernel.vector = layout_code(arena, b, ON_VECTOR_CORE);
     vec_push(arena, &program->kernels, kernel);

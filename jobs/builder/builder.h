@@ -98,6 +98,7 @@ typedef struct KernelBuilder {
     bool has_loaded;
     int64_t macs, used_bytes[SPACE_COUNT];
     Map products;
+    KernelBuffers buffers; /* for the debugger; they must outlast the program */
 } KernelBuilder;
 
 static inline Entry *builder_entry(const KernelBuilder *b, int index) {

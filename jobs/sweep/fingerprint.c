@@ -3,6 +3,7 @@
  * with, any sweep of the same fingerprint. Databases keep fingerprints, so the recipe must not
  * change. */
 #include "base/file.h"
+#include "jobs/ascendc/ascendc.h"
 #include "jobs/sweep/sweep.h"
 #include "jobs/workload/workload.h"
 
@@ -54,6 +55,8 @@ bool sweep_take_fingerprint(VinciContext *context, Sweep *sweep) {
         hash = mix_options(&context->scratch, hash, &workload->options);
         if (path && !mix_file(&context->scratch, path, &hash, &context->error))
             return false;
+        if (path && workload_kind(workload->source) == WORKLOAD_KERNEL)
+            hash += ascendc_hash_sources(&context->scratch, &sweep->settings, path);
     }
     VEC_EACH (const SweepAxis, axis, &sweep->axes) {
         hash = mix(hash, axis->key.name);

@@ -55,6 +55,18 @@ static void survey_streams(Checker *checker, const Program *program) {
         checker->many_streams |= program->tasks.items[i].stream != 0;
 }
 
+static const Kernel *kernel_of(const TaskState *task) {
+    return &task->program->kernels.items[task->task->kernel];
+}
+
+static bool has_poll(const Code *code) {
+    VEC_EACH (const Insn, insn, code) {
+        if (signals_is_poll(code, insn))
+            return true;
+    }
+    return false;
+}
+
 static bool on_task_begin(void *context, int ticket, const Program *program, int index,
                           Error *error) {
     (void)error;
@@ -64,6 +76,8 @@ static bool on_task_begin(void *context, int ticket, const Program *program, int
     *task =
         (TaskState){arena_beside(checker->arena), program, &program->tasks.items[index], ticket};
     task->is_kept = checker->many_streams;
+    task->polls = task->task->kind == TASK_LAUNCH &&
+                  (has_poll(&kernel_of(task)->cube) || has_poll(&kernel_of(task)->vector));
     task->touched = task->written = (ByteRange){INT64_MAX, 0};
     while (checker->tasks.count <= ticket)
         vec_push(checker->arena, &checker->tasks, NULL);
@@ -229,6 +243,17 @@ static bool touch_memory(Checker *checker, CoreState *core, const Event *event, 
     return true;
 }
 
+/* A poll is no access, since it is meant to meet a store. */
+static bool pass_word(CoreState *core, const InsnReport *seen) {
+    const Kernel *kernel = kernel_of(core->actor->task);
+    bool is_poll = signals_is_poll(&kernel->cube, seen->source) ||
+                   signals_is_poll(&kernel->vector, seen->source);
+    Access accesses[ISA_MAX_ACCESSES];
+    if ((is_poll || seen->insn->opcode == OP_ST_GM) && isa_accesses(seen->insn, accesses) > 0)
+        (is_poll ? signals_poll : signals_store)(core, accesses[0].base);
+    return is_poll;
+}
+
 static bool on_execute(void *context, const InsnReport *seen, Error *error) {
     Checker *checker = context;
     CoreState *core = checker->cores[seen->core];
@@ -251,7 +276,8 @@ static bool on_execute(void *context, const InsnReport *seen, Error *error) {
         signals_take(core, (int)operand[SIGNAL_ID]);
         return true;
     default:
-        return touch_memory(checker, core, &event, seen->insn, error);
+        return (core->actor->task->polls && pass_word(core, seen)) ||
+               touch_memory(checker, core, &event, seen->insn, error);
     }
 }
 

@@ -8,7 +8,7 @@
 #include <string.h>
 
 static bool tensor_starts_unwritten(const ProgramTensor *tensor) {
-    return tensor->role == TENSOR_OUTPUT || tensor->role == TENSOR_TEMPORARY;
+    return (tensor->role == TENSOR_OUTPUT || tensor->role == TENSOR_TEMPORARY) && !tensor->recipe;
 }
 
 static Poison *poison_create(Arena *arena, const Program *program, uint8_t byte) {

@@ -1,5 +1,6 @@
 /* Carries vector clocks from core to core. A signal holds the clocks of its sender and of all the
- * sender's peers, so happens-before is transitive across cores too. */
+ * sender's peers, so happens-before is transitive across cores too. A scalar store to GM carries
+ * the same to a core that polls its word. */
 #include "sim/check/state.h"
 
 /* What the actor knew of a peer after taking this many signals; NULL for nothing. */
@@ -36,7 +37,7 @@ bool actor_knows(const Actor *actor, const Clock *clock, const Event *event) {
     return actor_known_time(actor, clock, event->actor, event->pipe) >= event->time;
 }
 
-void signals_send(CoreState *core, Pipe pipe, int mode, int id) {
+static Message message_from(const CoreState *core, Pipe pipe) {
     const Actor *actor = core->actor;
     Arena *arena = &actor->task->arena;
     Clock clock = clock_when_done(core, pipe);
@@ -47,7 +48,11 @@ void signals_send(CoreState *core, Pipe pipe, int mode, int id) {
         if (known)
             vec_push(arena, &message, (ActorClock){other->actor, *known});
     }
-    vec_push(arena, &core->sent[mode][id].messages, message);
+    return message;
+}
+
+void signals_send(CoreState *core, Pipe pipe, int mode, int id) {
+    vec_push(&core->actor->task->arena, &core->sent[mode][id].messages, message_from(core, pipe));
 }
 
 static void add_clock(Arena *arena, Message *message, const ActorClock *sent) {
@@ -85,9 +90,7 @@ static void learn(Actor *actor, const ActorClock *sent, uint32_t signals) {
     vec_push(arena, &other->history, latest);
 }
 
-void signals_take(CoreState *core, int id) {
-    Mailbox *inbox = &core->received[id];
-    const Message *message = &inbox->messages.items[inbox->head++];
+static void take(CoreState *core, const Message *message) {
     Clock *clock = &core->pipes[PIPE_SCALAR].clock;
     clock->part[CLOCK_SIGNALS]++;
     for (int i = 0; i < message->count; i++) {
@@ -96,4 +99,35 @@ void signals_take(CoreState *core, int id) {
         else
             learn(core->actor, &message->items[i], clock->part[CLOCK_SIGNALS]);
     }
+}
+
+void signals_take(CoreState *core, int id) {
+    Mailbox *inbox = &core->received[id];
+    take(core, &inbox->messages.items[inbox->head++]);
+}
+
+bool signals_is_poll(const Code *code, const Insn *insn) {
+    if (insn->opcode != OP_LD_GM || insn < code->items || insn + 1 >= code->items + code->count)
+        return false;
+    return isa_is_branch(insn[1].opcode) && insn[1].operand[BRANCH_TARGET] == insn - code->items;
+}
+
+typedef struct {
+    Message message;
+    const Actor *last_taker; /* which need not take it again while it spins */
+} StoredWord;
+
+void signals_store(CoreState *core, int64_t address) {
+    TaskState *task = core->actor->task;
+    StoredWord word = {message_from(core, PIPE_SCALAR), core->actor};
+    map_put_bytes(&task->arena, &task->stores, &address, sizeof address,
+                  arena_copy(&task->arena, &word, sizeof word));
+}
+
+void signals_poll(CoreState *core, int64_t address) {
+    StoredWord *word = map_get_bytes(&core->actor->task->stores, &address, sizeof address);
+    if (!word || word->last_taker == core->actor)
+        return;
+    word->last_taker = core->actor;
+    take(core, &word->message);
 }

@@ -79,6 +79,8 @@ struct TaskState {
     bool has_ended;
     VEC(GmTouch) touches;
     ByteRange touched, written; /* hulls */
+    bool polls;
+    Map stores; /* if it polls: by address, what the last scalar store there carries */
 };
 
 typedef struct {
@@ -168,6 +170,10 @@ void signals_send(CoreState *core, Pipe pipe, int mode, int id);
 void signals_deliver(CoreState *receiver, CoreState *sender, int mode, int id, bool first,
                      bool last);
 void signals_take(CoreState *core, int id);
+/* A load that the next instruction branches back to is a poll. Scalar stores signal to polls. */
+bool signals_is_poll(const Code *code, const Insn *insn);
+void signals_store(CoreState *core, int64_t address);
+void signals_poll(CoreState *core, int64_t address);
 /* How many instructions of a pipe of `other` are complete, as far as `actor` knows. */
 uint32_t actor_known_time(const Actor *actor, const Clock *clock, const Actor *other, Pipe pipe);
 /* Whether `event` is complete, as far as `actor` knows with this clock. They share a task. */

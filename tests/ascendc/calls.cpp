@@ -47,6 +47,48 @@ void greatest(GM_ADDR x, GM_ADDR y, GM_ADDR workspace) {
         *(float *)y = sum;
 }
 
+// Each block adds its number to a running total, in turn. Two pools share the memory for that.
+void take_turns(GM_ADDR y, GM_ADDR workspace, bool waits) {
+    TPipe pipe;
+    TBufPool<TPosition::VECCALC> first, second;
+    TQue<TPosition::VECIN, 1> totals;
+    TQue<TPosition::VECOUT, 2> results;
+    pipe.InitBufPool(first, 64);
+    pipe.InitBufPool(second, 64, first);
+    LocalTensor<int32_t> unused;
+    int64_t block = GetBlockIdx();
+    if (block > 0 && waits)
+        IBWait(view<int32_t>(workspace), unused, block - 1, 0);
+    first.InitBuffer(totals, 1, 32);
+    LocalTensor<float> total = totals.AllocTensor<float>();
+    DataCopy(total, view<float>(y), 8);
+    totals.EnQue(total);
+    totals.FreeTensor(totals.DeQue<float>());
+    first.Reset();
+    second.InitBuffer(results, 2, 32);
+    LocalTensor<float> result = results.AllocTensor<float>();
+    Adds(result, result, block, 8);
+    results.EnQue(result);
+    DataCopy(view<float>(y), results.DeQue<float>(), 8);
+    IBSet(view<int32_t>(workspace), unused, block, 0);
+}
+
+// Keeps two lanes of three. A copy into the bytes after its source and its result is under way.
+void pick(GM_ADDR x, GM_ADDR y) {
+    LocalTensor<float> row(TPosition::VECCALC, 0, 24), kept(TPosition::VECCALC, 96, 16);
+    LocalTensor<float> next(TPosition::VECCALC, 160, 24);
+    LocalTensor<uint32_t> bits(TPosition::VECCALC, 512, 8);
+    DataCopy(row, view<float>(x), 24);
+    order<HardEvent::MTE2_V>();
+    DataCopy(next, view<float>(x), 24);
+    Duplicate(bits, 033333333, 8);
+    uint64_t count;
+    GatherMask(kept, row, bits, true, 24, {1, 1, 8, 8}, count);
+    order<HardEvent::V_MTE3>();
+    DataCopy(view<float>(y), kept, count);
+    DumpTensor(kept, 7, 3);
+}
+
 void mistake(GM_ADDR x, int which) {
     TPipe pipe;
     TQue<TPosition::VECIN, 1> queue;
@@ -74,6 +116,17 @@ extern "C" __global__ __aicore__ void selecting(GM_ADDR x, GM_ADDR y) {
 
 extern "C" __global__ __aicore__ void synchronising(GM_ADDR x, GM_ADDR y, GM_ADDR workspace) {
     greatest(x, y, workspace);
+}
+
+template <bool waits> __global__ __aicore__ void polling(GM_ADDR y, GM_ADDR workspace) {
+#if ORIG_DTYPE_Y == DT_FLOAT16
+    Trap();
+#endif
+    take_turns(y, workspace, waits);
+}
+
+extern "C" __global__ __aicore__ void picking(GM_ADDR x, GM_ADDR y) {
+    pick(x, y);
 }
 
 extern "C" __global__ __aicore__ void failing(GM_ADDR x, int which) {

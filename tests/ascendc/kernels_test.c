@@ -14,8 +14,8 @@
 
 static void enter_with_kernels(void) {
     sandbox_enter();
-    shell_ok("cp '%s'/* '%s' .", sandbox_project_path("examples/ascendc"),
-             sandbox_project_path("tests/ascendc/calls.cpp"));
+    shell_ok("cp '%s'/* '%s'/*.cpp .", sandbox_project_path("examples/ascendc"),
+             sandbox_project_path("tests/ascendc"));
     if (shell("${CXX:-c++} --version").status != 0)
         cr_skip_test("there is no C++ compiler");
 }
@@ -98,6 +98,36 @@ Test(kernels, values_pass_through_pointers_and_between_blocks) {
              "--against 'ReduceSum(ReduceMax(float32[5,200], [1]))'");
 }
 
+Test(kernels, a_polled_word_orders_blocks_and_its_absence_is_a_race) {
+    const char *arguments = "--blocks 4 --arg 'inout:float32[8]=1' --arg workspace:128 --check "
+                            "--max-instructions 1000000";
+    shell_ok(
+        "vinci verify calls.cpp --entry 'polling<true>' %s --against 'Mul(Sign(float32[8]), 7.0)'",
+        arguments);
+    assert_contains(shell("vinci run calls.cpp --entry 'polling<false>' %s", arguments).err,
+                    "race on");
+    assert_contains(shell_refused("vinci run calls.cpp --entry polling %s", arguments),
+                    "is a template");
+}
+
+Test(kernels, picked_lanes_touch_only_their_own_bytes_and_can_be_dumped) {
+    Outcome outcome =
+        shell("vinci verify calls.cpp --entry picking --arg \"in:float32[8,3]=$(seq -s, 24)\" "
+              "--arg 'out:float32[8,2]' --check --against 'Slice(float32[8,3], [0], [2], [1])'");
+    cr_assert_eq(outcome.status, 0, "%s", outcome.err);
+    assert_contains(outcome.err, "printed: dump 7: 1 2 4");
+}
+
+Test(kernels, the_library_agrees_with_the_hosts_arithmetic) {
+    static const char *const cases[] = {"float32[9216]' --arg 90112", "float16[9216]' --arg 8192"};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Outcome outcome = shell("vinci run library.cpp --trace off --check --arg 'in:%s", cases[i]);
+        cr_assert_eq(outcome.status, 0, "%s", outcome.err);
+        cr_expect_null(strstr(outcome.err, " gives "), "%s", outcome.err);
+        assert_contains(outcome.err, i == 0 ? "checked 17 thousand" : "checked 13 thousand");
+    }
+}
+
 Test(kernels, a_mistake_is_named_with_its_line_and_loses_nothing) {
     static const struct {
         int status;
@@ -131,7 +161,7 @@ Test(kernels, what_is_lacking_takes_one_line) {
     shell_ok("sed 's/Add(sum/Hypot(sum/' add.cpp >lacking.cpp");
     assert_contains(shell_refused("vinci run lacking.cpp " ADD_ARGUMENTS), "Ascend C has no Hypot");
     assert_contains(shell_refused("vinci run add.cpp"), "add(x, y, z, length) takes 4 arguments");
-    assert_contains(shell_refused("vinci run calls.cpp"), "selecting, synchronising, failing");
+    assert_contains(shell_refused("vinci run calls.cpp"), "selecting, synchronising, polling");
     assert_contains(shell_refused("CXX=absent-compiler vinci run add.cpp"), "needs a C++ compiler");
     assert_contains(shell_refused("vinci run -e 'Abs(float[1])' --blocks 2"), "Ascend C kernel");
 }
@@ -142,14 +172,27 @@ Test(kernels, macros_and_tiling_fields_are_keys_of_a_sweep) {
     cr_assert_eq(sandbox_sql_int("SELECT count(DISTINCT cycles) FROM runs"), 4);
 }
 
+Test(kernels, a_sweep_resumes_only_while_the_headers_stay_the_same) {
+    sandbox_write_text("outer.h", "#pragma once\n#include <inner.h>\n");
+    shell_ok("mkdir include && sed -i '1i #include \"outer.h\"' add.cpp");
+    static const int tiles[] = {256, 256, 4096};
+    for (int i = 0; i < COUNT_OF(tiles); i++) {
+        sandbox_write_text("include/inner.h",
+                           sandbox_printf("#include \"../outer.h\"\n#define TILE %d\n", tiles[i]));
+        shell_ok("vinci sweep add.cpp " ADD_ARGUMENTS " -I include --vary BUFFERS=2");
+        cr_assert_eq(sandbox_sql_int("SELECT count(*) FROM runs"), i < 2 ? 1 : 2);
+    }
+}
+
 Test(kernels, a_sweep_file_cannot_start_one) {
     sandbox_write_text("study.sweep", "[workload add]\nfile = add.cpp\n");
     assert_contains(shell_refused("vinci sweep study.sweep " ADD_ARGUMENTS), "native code");
 }
 
-Test(kernels, the_debugger_stops_at_a_source_line) {
+Test(kernels, the_debugger_stops_at_a_source_line_and_knows_the_queues) {
     const char *output =
-        shell_ok("printf 'break %s\\ncontinue\\n' | vinci debug add.cpp " ADD_ARGUMENTS,
+        shell_ok("printf 'break %s\\ncontinue\\nbuffers\\n' | vinci debug add.cpp " ADD_ARGUMENTS,
                  line_of("add.cpp", "Add(sum"));
     assert_contains(output, "vadd.f16");
+    assert_contains(output, "sums f16");
 }

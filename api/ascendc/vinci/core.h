@@ -106,6 +106,7 @@ inline void record(Opcode opcode, Fields fields, WireKind kind = WIRE_INSTRUCTIO
 struct Slot {
     int64_t address, bytes;
     pipe_t producer, consumer;
+    const void *owner; /* the TPipe or the pool that gave it; null while it is unused */
     bool is_taken;
     int filled_id, freed_id;
 };
@@ -124,11 +125,12 @@ struct Core {
     Atomic atomic = Atomic::NONE;
     Type atomic_type = F32;
     bool is_hf32 = false;
+    int64_t last_sum = 0; /* its address */
+    Type last_sum_type = F32;
 
     AscendC::TPipe *pipe = nullptr;
     int64_t taken[WIRE_MEMORIES] = {};
     Slot slots[most_buffers] = {};
-    int slot_count = 0;
     uint32_t used_ids[PIPE_ALL][PIPE_ALL] = {};
 };
 
@@ -146,6 +148,11 @@ inline int64_t scratch(int64_t bytes) {
                    "buffers leave less",
                    static_cast<long long>(bytes));
     return (vinci_setup.sizes[IN_UB] - bytes) / block_bytes * block_bytes;
+}
+
+inline void note(const char *text, Where at) {
+    vinci_visit(at.file, at.line, 0);
+    vinci_note(text);
 }
 
 inline int64_t load_scalar(Memory memory, Type type, int64_t address) {

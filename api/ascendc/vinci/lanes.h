@@ -70,6 +70,10 @@ inline Lanes whole_repeats(int64_t count) {
     return {false, count, {~uint64_t{0}, ~uint64_t{0}}};
 }
 
+inline Lanes first_lanes(int64_t count, int64_t repeats) {
+    return {false, repeats, {low_bits(count), low_bits(count - 64)}};
+}
+
 /* The count form leaves the mask register all ones. */
 inline Lanes by_count(int64_t count, bool sets_mask = true) {
     if (!sets_mask && core.mask_is_count)
@@ -185,6 +189,27 @@ inline void ResetMask(VINCI_AT) {
     SetVectorMask<void>(~uint64_t{0}, ~uint64_t{0}, at);
 }
 
+struct AscendCUtils {
+    template <class T> static void SetMask(int32_t lanes, VINCI_AT) {
+        SetVectorMask<T>(lanes, at);
+    }
+    template <class T> static void SetMask(uint64_t high, uint64_t low, VINCI_AT) {
+        SetVectorMask<T>(high, low, at);
+    }
+};
+
 } // namespace AscendC
+
+inline void set_mask_count(VINCI_AT) {
+    AscendC::SetMaskCount(at);
+}
+
+inline void set_mask_norm(VINCI_AT) {
+    AscendC::SetMaskNorm(at);
+}
+
+inline void set_vector_mask(uint64_t high, uint64_t low, VINCI_AT) {
+    AscendC::SetVectorMask<void>(high, low, at);
+}
 
 #endif

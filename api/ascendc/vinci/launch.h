@@ -35,6 +35,7 @@ enum KernelMetaType {
     KERNEL_TYPE_MIX_AIC_1_0,
     KERNEL_TYPE_MIX_AIC_1_1,
     KERNEL_TYPE_MIX_AIC_1_2,
+    KERNEL_TYPE_MIX_VECTOR_CORE,
 };
 #define KERNEL_TASK_TYPE_DEFAULT(type) static_cast<void>(type)
 
@@ -42,6 +43,12 @@ enum KernelMetaType {
 #define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(VINCI_TILING, name, address)
 #define GET_TILING_DATA_WITH_STRUCT(Type, name, address)                                           \
     Type name = ::vinci::read_tiling<Type>(address)
+#define GET_TILING_DATA_PTR_WITH_STRUCT(Type, name, address)                                       \
+    const Type *name = reinterpret_cast<const Type *>(address)
+#define GET_TILING_DATA_MEMBER(Type, member, name, address)                                        \
+    auto name =                                                                                    \
+        ::vinci::read_tiling<decltype(Type::member)>(&reinterpret_cast<Type *>(address)->member)
+#define REGISTER_NONE_TILING
 #define REGISTER_TILING_DEFAULT(Type)
 #define REGISTER_TILING_FOR_TILINGKEY(keys, Type)
 
@@ -51,10 +58,34 @@ enum KernelMetaType {
 #define TILING_KEY_IS(key) (::vinci::is_first_key(key))
 #endif
 
-#define ASSERT(condition) ((condition) ? void() : ::vinci::fail_assertion(#condition))
-#define ASCENDC_ASSERT(condition, ...) ASSERT(condition)
-#define ascendc_assert(condition, ...) ASSERT(condition)
-#define PRINTF printf
+/* The first two are empty on the chip as well, and kernels have come to rely on that. */
+#define ASSERT(...)
+#define ASCENDC_ASSERT(...)
+#define ascendc_assert(condition, ...) ((condition) ? void() : ::vinci::fail_assertion(#condition))
+#ifndef assert
+#define assert ascendc_assert
+#endif
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* The values of ORIG_DTYPE_X, which kernels test with #if. */
+#define DT_FLOAT 0
+#define DT_FLOAT16 1
+#define DT_INT8 2
+#define DT_INT32 3
+#define DT_UINT8 4
+#define DT_INT16 6
+#define DT_UINT16 7
+#define DT_UINT32 8
+#define DT_INT64 9
+#define DT_UINT64 10
+#define DT_DOUBLE 11
+#define DT_BOOL 12
+#define DT_BF16 27
+#define DT_INT4 29
+#define DT_HIFLOAT8 34
+#define DT_FLOAT8_E5M2 35
+#define DT_FLOAT8_E4M3FN 36
 
 namespace vinci {
 
@@ -72,8 +103,7 @@ inline bool is_first_key(uint64_t key, VINCI_AT) {
             text, sizeof text,
             "the tiling key is %llu, the first that is tested; -DTILING_KEY_VAR=N sets it",
             static_cast<unsigned long long>(key));
-        vinci_visit(at.file, at.line, 0);
-        vinci_note(text);
+        note(text, at);
         first = key;
         has_first = true;
     }
@@ -122,14 +152,6 @@ struct TensorArgument {
     }
 };
 
-template <class T> T printable(T value) {
-    return value;
-}
-
-template <class Format> double printable(SmallFloat<Format> value) {
-    return value;
-}
-
 } // namespace vinci
 
 inline uint8_t *GetSysWorkSpacePtr() {
@@ -170,8 +192,8 @@ inline uint8_t *GetUserWorkspace(uint8_t *workspace) {
     return workspace;
 }
 
-template <class... Values> void printf(const char *format, const Values &...values) {
-    std::printf(format, vinci::printable(values)...);
+/* Vinci fetches instructions as they are needed. */
+inline void ICachePreLoad(int64_t) {
 }
 
 [[noreturn]] inline void Trap(VINCI_AT) {
@@ -184,6 +206,9 @@ template <class... Values> void printf(const char *format, const Values &...valu
 constexpr int32_t g_coreType = !vinci::is_cube_core    ? AscendC::AIV
                                : vinci::is_vector_core ? AscendC::MIX
                                                        : AscendC::AIC;
+
+inline const int64_t &block_idx = vinci_start.block;
+inline const int64_t &block_num = vinci_setup.blocks;
 
 inline int64_t get_block_idx() {
     return vinci_start.block;

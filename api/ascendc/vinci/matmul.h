@@ -25,24 +25,64 @@ struct TCubeTiling {
     int32_t BatchNum, mxTypePara;
 };
 
-/* A configuration picks among the library's loops, for which Vinci has its own. */
-struct MatmulConfig {};
-inline constexpr MatmulConfig CFG_NORM, CFG_MDL;
+struct MatmulShapeParams {
+    uint32_t singleCoreM, singleCoreN, singleCoreK, basicM, basicN, basicK;
+};
+
+/* A configuration picks among the library's loops, for which Vinci has its own. It may also fix the
+ * sizes that a TCubeTiling would give. */
+struct MatmulConfig : MatmulShapeParams {};
+using MatmulApiStaticTiling = MatmulConfig;
+inline constexpr MatmulConfig CFG_NORM = {}, CFG_MDL = {};
+
+enum class MatmulConfigMode {
+    CONFIG_NORM,
+    CONFIG_MDL,
+};
+
+template <class... Switches> constexpr MatmulConfig GetNormalConfig(Switches...) {
+    return {};
+}
+
+template <class... Switches> constexpr MatmulConfig GetMDLConfig(Switches...) {
+    return {};
+}
+
+template <MatmulConfigMode>
+constexpr MatmulConfig GetMMConfig(const MatmulShapeParams &sizes = {}) {
+    return {sizes};
+}
+
+template <class A, class B, class C, class Bias>
+constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig &config, int32_t = 0) {
+    return config;
+}
 
 namespace vinci {
 
 /* A product without the templates. Positions in the result count elements. */
 class Product {
   public:
-    Product(Type operands, Type result, Type bias, bool a_is_nz, bool b_is_nz)
-        : type_(operands), c_type_(result), bias_type_(bias), is_nz_{a_is_nz, b_is_nz} {
+    Product(Type operands, Type result, Type bias, bool a_is_nz, bool b_is_nz,
+            const MatmulConfig &config)
+        : type_(operands), c_type_(result), bias_type_(bias), is_nz_{a_is_nz, b_is_nz},
+          fixed_(config) {
     }
 
     void Init(const TCubeTiling *tiling, AscendC::TPipe * = nullptr, VINCI_AT) {
         call(at);
-        if (!tiling)
-            return;
-        tiling_ = *tiling;
+        if (tiling)
+            tiling_ = *tiling;
+        auto fix = [](int32_t &size, uint32_t fixed) { size = fixed ? fixed : size; };
+        fix(tiling_.baseM, fixed_.basicM);
+        fix(tiling_.baseN, fixed_.basicN);
+        fix(tiling_.baseK, fixed_.basicK);
+        /* Fixed sizes for a core are upper bounds, so the tiling's come first. */
+        if (tiling_.singleCoreM == 0) {
+            tiling_.singleCoreM = fixed_.singleCoreM;
+            tiling_.singleCoreN = fixed_.singleCoreN;
+            tiling_.singleCoreK = fixed_.singleCoreK;
+        }
         SetOrgShape(tiling_.M, tiling_.N, tiling_.Ka, tiling_.Kb ? tiling_.Kb : tiling_.Ka);
         SetTail(tiling_.singleCoreM, tiling_.singleCoreN, tiling_.singleCoreK);
     }
@@ -70,6 +110,8 @@ class Product {
     }
     void ClearBias() {
         DisableBias();
+    }
+    void SetSubBlockIdx(uint8_t) {
     }
     /* Every product has ended when its call returns. */
     void WaitIterateAll() {
@@ -212,6 +254,7 @@ class Product {
 
     Type type_, c_type_, bias_type_;
     bool is_nz_[2];
+    MatmulShapeParams fixed_;
     TCubeTiling tiling_ = {};
     /* By side: A has M, and B has N. */
     int64_t whole_[2] = {}, whole_k_[2] = {}, size_[2] = {}, operand_[2] = {-1, -1};
@@ -242,6 +285,8 @@ constexpr bool only_serves_products = !is_vector_core;
 namespace AscendC {
 
 using ::CubeFormat;
+using ::GetMatmulApiTiling;
+using ::MatmulApiStaticTiling;
 using ::TCubeTiling;
 
 namespace tiling {
@@ -256,31 +301,25 @@ struct MatmulType {
 };
 
 /* `is_direct` says that the cube core makes the calls. Otherwise its vector cores do. */
-template <bool is_direct, class A, class B, class C, class Bias>
+template <bool is_direct, class A, class B, class C, class Bias, const MatmulConfig &config>
 class TypedProduct : public vinci::Product {
     static_assert(C::format != CubeFormat::NZ, "Vinci's Ascend C has no Matmul into NZ");
     static constexpr bool runs = is_direct ? vinci::is_cube_core : vinci::is_vector_core;
-    template <class Tensor> static vinci::Range range_of(const Tensor &tensor) {
-        if constexpr (std::is_same_v<Tensor, GlobalTensor<typename Tensor::PrimType>>)
-            return tensor.range();
-        else
-            return tensor.range_;
-    }
 
   public:
     TypedProduct()
         : Product(vinci::type_of<typename A::T>, vinci::type_of<typename C::T>,
                   vinci::type_of<typename Bias::T>, A::format == CubeFormat::NZ,
-                  B::format == CubeFormat::NZ) {
+                  B::format == CubeFormat::NZ, config) {
     }
 
     template <class Tensor> void SetTensorA(const Tensor &a, bool is_transposed = false, VINCI_AT) {
         if (runs)
-            set_operand(0, range_of(a), is_transposed, at);
+            set_operand(0, a.range(), is_transposed, at);
     }
     template <class Tensor> void SetTensorB(const Tensor &b, bool is_transposed = false, VINCI_AT) {
         if (runs)
-            set_operand(1, range_of(b), is_transposed, at);
+            set_operand(1, b.range(), is_transposed, at);
     }
     void SetBias(const GlobalTensor<typename Bias::T> &bias, VINCI_AT) {
         vinci::call(at);
@@ -295,27 +334,27 @@ class TypedProduct : public vinci::Product {
     template <bool = true, class Tensor>
     void IterateAll(const Tensor &c, uint8_t atomic = 0, bool = false, bool = false, VINCI_AT) {
         if (runs)
-            deliver(range_of(c), whole_part(), atomic, false, at);
+            deliver(c.range(), whole_part(), atomic, false, at);
     }
     template <bool = true, class Tensor>
     void GetTensorC(const Tensor &c, uint8_t atomic = 0, bool is_dense = false, VINCI_AT) {
         if (runs)
-            deliver(range_of(c), current_tile(), atomic, is_dense, at);
+            deliver(c.range(), current_tile(), atomic, is_dense, at);
     }
 };
 
-template <class A, class B, class C, class Bias = C, const auto & = CFG_NORM>
-class MatmulImpl : public TypedProduct<true, A, B, C, Bias> {};
+template <class A, class B, class C, class Bias = C, const MatmulConfig &config = CFG_NORM>
+class MatmulImpl : public TypedProduct<true, A, B, C, Bias, config> {};
 
 #ifdef ASCENDC_CUBE_ONLY
-template <class A, class B, class C, class Bias = C, const auto & = CFG_NORM>
-class Matmul : public TypedProduct<true, A, B, C, Bias> {};
+template <class A, class B, class C, class Bias = C, const MatmulConfig &config = CFG_NORM>
+class Matmul : public TypedProduct<true, A, B, C, Bias, config> {};
 
 #define REGIST_MATMUL_OBJ(pipe, workspace, ...)                                                    \
     ::vinci::register_products(::vinci::here(), __VA_ARGS__)
 #else
-template <class A, class B, class C, class Bias = C, const auto & = CFG_NORM>
-class Matmul : public TypedProduct<false, A, B, C, Bias> {};
+template <class A, class B, class C, class Bias = C, const MatmulConfig &config = CFG_NORM>
+class Matmul : public TypedProduct<false, A, B, C, Bias, config> {};
 
 #define REGIST_MATMUL_OBJ(pipe, workspace, ...)                                                    \
     if (::vinci::only_serves_products)                                                             \

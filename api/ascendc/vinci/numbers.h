@@ -97,6 +97,7 @@ using Common = std::conditional_t<std::is_same_v<A, B>, A, std::common_type_t<Pl
 
 using half = vinci::SmallFloat<vinci::Float16>;
 using bfloat16_t = vinci::SmallFloat<vinci::BFloat16>;
+#define __bf16 bfloat16_t
 using float16_t = half;
 using float32_t = float;
 
@@ -139,8 +140,11 @@ using std::conditional;
 using std::conditional_t;
 using std::enable_if;
 using std::enable_if_t;
+using std::false_type;
+using std::integral_constant;
 using std::is_same;
 using std::is_same_v;
+using std::true_type;
 } // namespace Std
 
 template <class A, class B> using IsSameType = std::is_same<A, B>;

@@ -1,4 +1,5 @@
-/* TPipe, which deals out memory and flag ids, and the queues and buffers that it fills.
+/* TPipe and TBufPool, which deal out memory and flag ids, and the queues and buffers that they
+ * fill.
  *
  * A queue's position names a producer and a consumer. EnQue and DeQue are a flag from the first to
  * the second. FreeTensor, and the next AllocTensor of that slot, are a flag back. */
@@ -75,26 +76,27 @@ inline void retire_flag(pipe_t from, pipe_t to, int &id) {
     id = -1;
 }
 
-inline void await_freed(int first, int end) {
-    for (Slot *slot = core.slots + first; slot < core.slots + end; slot++)
-        retire_flag(slot->consumer, slot->producer, slot->freed_id);
+inline void await_freed(Slot &slot) {
+    retire_flag(slot.consumer, slot.producer, slot.freed_id);
 }
 
-/* Takes the next bytes from `*next`, which must stay within `end`. */
-inline Range take_bytes(TPosition position, int64_t bytes, int64_t *next, int64_t end) {
-    Range range = {position, *next, next_multiple(bytes, block_bytes)};
-    *next += range.bytes;
-    if (*next > end)
-        vinci_fail("the buffers need %lld bytes of %s, but there are only %lld",
-                   static_cast<long long>(*next), memory_names[memory_of(position)],
-                   static_cast<long long>(end));
-    return range;
+/* For the debugger, which names a buffer by its InitBuffer's line, and types it by its first use.
+ */
+inline void describe_buffer(const Range &all, int slots, Type type = UNTYPED) {
+    if (vinci_start.block == 0 && vinci_start.subblock == 0)
+        record({"buffer", type},
+               {{"space", all.memory()},
+                {"address", all.address},
+                {"bytes", all.bytes / slots},
+                {"slots", slots}},
+               WIRE_BUFFER);
 }
 
-inline Range take_memory(TPosition position, int64_t bytes) {
-    Memory memory = memory_of(position);
-    return take_bytes(position, bytes, &core.taken[memory], vinci_setup.sizes[memory]);
-}
+/* A TBuf without its position. */
+struct Buffer {
+    Range range_;
+    mutable bool is_typed = false;
+};
 
 /* A queue without its types. Its slots belong to the core, since TPipe may outlive the queue. */
 class Queue {
@@ -106,16 +108,26 @@ class Queue {
     TPosition position() const {
         return position_;
     }
-    void give_slots(const Range &all, int count) {
-        if (core.slot_count + count > most_buffers)
-            vinci_fail("a kernel has at most %d buffers", most_buffers);
-        first_ = core.slot_count;
+    void give_slots(const Range &all, int count, const void *owner) {
+        first_ = 0;
+        for (int i = 0; i < first_ + count; i++) {
+            if (i == most_buffers)
+                vinci_fail("a kernel has at most %d buffers", most_buffers);
+            first_ = core.slots[i].owner ? i + 1 : first_;
+        }
         count_ = count;
         next_ = head_ = queued_ = 0;
+        is_typed_ = false;
         for (int64_t i = 0; i < count; i++) {
             int64_t bytes = all.bytes / count;
-            core.slots[core.slot_count++] = {
-                all.address + i * bytes, bytes, route_.producer, route_.consumer, false, -1, -1};
+            core.slots[first_ + i] = {all.address + i * bytes,
+                                      bytes,
+                                      route_.producer,
+                                      route_.consumer,
+                                      owner,
+                                      false,
+                                      -1,
+                                      -1};
         }
     }
 
@@ -133,11 +145,12 @@ class Queue {
     }
     void FreeAllEvent(VINCI_AT) {
         call(at);
-        await_freed(first_, first_ + count_);
+        for (int i = 0; i < count_; i++)
+            await_freed(core.slots[first_ + i]);
     }
 
   protected:
-    Range take(Where at) {
+    Range take(Type type, Where at) {
         call(at);
         int turn = find_free();
         if (turn < 0 && count_ == 0)
@@ -147,8 +160,11 @@ class Queue {
                        count_);
         next_ = turn + 1;
         int index = first_ + turn;
-        await_freed(index, index + 1);
         Slot &slot = core.slots[index];
+        await_freed(slot);
+        if (!is_typed_)
+            describe_buffer({position_, slot.address, slot.bytes}, 1, type);
+        is_typed_ = true;
         slot.is_taken = true;
         return {position_, slot.address, slot.bytes, index};
     }
@@ -199,6 +215,79 @@ class Queue {
     int first_ = 0, count_ = 0, next_ = 0;
     int8_t order_[most_buffers];
     int head_ = 0, queued_ = 0;
+    bool is_typed_ = false;
+};
+
+/* What TPipe and TBufPool share. TPipe deals out each memory from its start, and a pool deals out
+ * the range that it was given. */
+class Allocator {
+  public:
+    bool InitBuffer(Queue &queue, uint8_t slots, uint32_t bytes, VINCI_AT) {
+        Range all = take(queue.position(), slots * next_multiple(bytes, block_bytes), at);
+        queue.give_slots(all, slots, this);
+        describe_buffer(all, ::max(slots, 1));
+        return true;
+    }
+    template <template <TPosition> class TBuf, TPosition position>
+    bool InitBuffer(TBuf<position> &buffer, uint32_t bytes, VINCI_AT) {
+        static_cast<Buffer &>(buffer) = {take(position, bytes, at)};
+        describe_buffer(buffer.range_, 1);
+        return true;
+    }
+    bool InitBufPool(Allocator &pool, uint32_t bytes, VINCI_AT) {
+        pool.give_range(take(pool.range_.position, bytes, at));
+        return true;
+    }
+    bool InitBufPool(Allocator &pool, uint32_t bytes, const Allocator &shared, VINCI_AT) {
+        call(at);
+        if (bytes > shared.range_.bytes)
+            vinci_fail("a pool cannot be larger than the pool whose memory it shares");
+        pool.give_range({shared.range_.position, shared.range_.address, bytes});
+        return true;
+    }
+    /* Waits until the queues' buffers are free, and takes all the memory back. */
+    void Reset(VINCI_AT) {
+        call(at);
+        for (Slot &slot : core.slots) {
+            if (slot.owner && (slot.owner == this || !is_pool())) {
+                await_freed(slot);
+                slot.owner = nullptr;
+            }
+        }
+        next_ = range_.address;
+        if (is_pool())
+            barrier(PIPE_ALL);
+        for (int64_t &taken : core.taken)
+            taken = is_pool() ? taken : 0;
+    }
+
+  protected:
+    Range range_; /* of a pool */
+
+  private:
+    bool is_pool() const {
+        return range_.position != TPosition::MAX;
+    }
+    void give_range(const Range &range) {
+        range_ = range;
+        next_ = range.address;
+    }
+    Range take(TPosition position, int64_t bytes, Where at) {
+        call(at);
+        Memory memory = memory_of(position);
+        int64_t &next = is_pool() ? next_ : core.taken[memory];
+        int64_t room = is_pool() ? range_.bytes : vinci_setup.sizes[memory];
+        Range range = {position, next, next_multiple(bytes, block_bytes)};
+        next += range.bytes;
+        if (next - range_.address > room)
+            vinci_fail("the buffers need %lld bytes of %s, but there are only %lld",
+                       static_cast<long long>(next - range_.address),
+                       is_pool() ? "their pool" : memory_names[memory],
+                       static_cast<long long>(room));
+        return range;
+    }
+
+    int64_t next_ = 0;
 };
 
 } // namespace vinci
@@ -212,10 +301,10 @@ class TQueBind : public vinci::Queue {
     }
 
     template <class T> LocalTensor<T> AllocTensor(VINCI_AT) {
-        return LocalTensor<T>(take(at));
+        return LocalTensor<T>(take(vinci::type_of<T>, at));
     }
     template <class T> void AllocTensor(LocalTensor<T> &tensor, VINCI_AT) {
-        tensor.range_ = take(at);
+        tensor.range_ = take(vinci::type_of<T>, at);
     }
     template <class T> void FreeTensor(const LocalTensor<T> &tensor, VINCI_AT) {
         give_back(tensor.range_, at);
@@ -229,6 +318,9 @@ class TQueBind : public vinci::Queue {
     }
     template <class T> void DeQue(LocalTensor<T> &tensor, VINCI_AT) {
         tensor.range_ = pop(route_, at);
+    }
+    void DeQue(VINCI_AT) {
+        pop(route_, at);
     }
     /* These two name the positions of one hand-over. */
     template <TPosition source, TPosition target, class T>
@@ -244,19 +336,20 @@ class TQueBind : public vinci::Queue {
 template <TPosition position, int32_t depth, auto = 0>
 class TQue : public TQueBind<position, position, depth> {};
 
-template <TPosition position = TPosition::LCM> class TBuf {
+template <TPosition position = TPosition::LCM> class TBuf : public vinci::Buffer {
   public:
-    vinci::Range range_;
-
     template <class T> LocalTensor<T> Get() const {
+        if (!is_typed && range_.bytes > 0)
+            vinci::describe_buffer(range_, 1, vinci::type_of<T>);
+        is_typed = true;
         return LocalTensor<T>(range_);
     }
     template <class T> LocalTensor<T> Get(uint32_t elements) const {
         return GetWithOffset<T>(elements, 0);
     }
     template <class T> LocalTensor<T> GetWithOffset(uint32_t elements, uint32_t bytes) const {
-        return LocalTensor<T>(
-            vinci::Range{range_.position, range_.address + bytes, vinci::bytes_in<T>(elements)});
+        return LocalTensor<T>(vinci::Range{range_.position, Get<T>().range_.address + bytes,
+                                           vinci::bytes_in<T>(elements)});
     }
     /* A plain buffer has no flags. */
     template <class T> LocalTensor<T> AllocTensor() const {
@@ -266,7 +359,22 @@ template <TPosition position = TPosition::LCM> class TBuf {
     }
 };
 
-class TPipe {
+template <TPosition position, uint32_t = 4> class TBufPool : public vinci::Allocator {
+  public:
+    TBufPool() {
+        range_.position = position;
+    }
+};
+
+/* All that TPipe has not dealt out. */
+template <class T, TPosition position> bool PopStackBuffer(LocalTensor<T> &rest) {
+    constexpr vinci::Memory memory = vinci::memory_of(position);
+    int64_t taken = vinci::core.taken[memory];
+    rest.range_ = {position, taken, vinci_setup.sizes[memory] - taken};
+    return true;
+}
+
+class TPipe : public vinci::Allocator {
   public:
     TPipe(VINCI_AT) : made_at_(at) {
         vinci::core.pipe = this;
@@ -275,25 +383,6 @@ class TPipe {
         Destroy(made_at_);
     }
 
-    bool InitBuffer(vinci::Queue &queue, uint8_t slots, uint32_t bytes, VINCI_AT) {
-        vinci::call(at);
-        int64_t all = slots * vinci::next_multiple(bytes, vinci::block_bytes);
-        queue.give_slots(vinci::take_memory(queue.position(), all), slots);
-        return true;
-    }
-    template <TPosition position>
-    bool InitBuffer(TBuf<position> &buffer, uint32_t bytes, VINCI_AT) {
-        vinci::call(at);
-        buffer.range_ = vinci::take_memory(position, bytes);
-        return true;
-    }
-    void Reset(VINCI_AT) {
-        vinci::call(at);
-        vinci::await_freed(0, vinci::core.slot_count);
-        vinci::core.slot_count = 0;
-        for (int64_t &taken : vinci::core.taken)
-            taken = 0;
-    }
     void Destroy(VINCI_AT) {
         Reset(at);
         vinci::barrier(PIPE_ALL);

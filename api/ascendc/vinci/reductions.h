@@ -1,4 +1,4 @@
-/* The vector calls that combine, pick or sort lanes. */
+/* The vector calls that combine or pick lanes. */
 #ifndef VINCI_REDUCTIONS_H
 #define VINCI_REDUCTIONS_H
 
@@ -17,21 +17,6 @@ struct GatherMaskParams {
     uint8_t src0BlockStride = 1;
     uint16_t repeatTimes = 0, src0RepeatStride = 8;
     uint8_t src1RepeatStride = 8;
-};
-
-template <class T> struct MrgSortSrcList { LocalTensor<T> src1, src2, src3, src4; };
-
-struct MrgSort4Info {
-    uint16_t elementLengths[4] = {};
-    bool ifExhaustedSuspension = false;
-    uint16_t validBit = 0;
-    uint16_t repeatTimes = 1;
-
-    MrgSort4Info() = default;
-    MrgSort4Info(const uint16_t *lengths, bool suspends, uint16_t lists, uint16_t repeats)
-        : elementLengths{lengths[0], lengths[1], lengths[2], lengths[3]},
-          ifExhaustedSuspension(suspends), validBit(lists), repeatTimes(repeats) {
-    }
 };
 
 } // namespace AscendC
@@ -60,6 +45,8 @@ inline void sum_elements(Type type, int64_t count, int64_t dst, int64_t src, int
     Lanes lanes = by_count(count);
     int64_t bytes = repeats_of(opcode, lanes) * bits_of(type) / 8;
     reduce_all(opcode, lanes, dst, src_at(src), has_scratch(bytes) ? scratch(bytes) : work);
+    core.last_sum = dst;
+    core.last_sum_type = type;
     raise_flag(PIPE_V, PIPE_S, vinci_setup.flag_ids - 1);
     await_flag(PIPE_V, PIPE_S, vinci_setup.flag_ids - 1);
 }
@@ -88,13 +75,14 @@ void find_extreme(bool is_greatest, Lanes lanes, int64_t dst, Stream src, int64_
 }
 
 /* The lanes that GatherMask keeps: the bits of a tensor, or one of seven fixed patterns. */
-struct Pattern {
+struct KeptLanes {
     int fixed;
     int64_t address;
 
-    template <class T, class = IfNumber<T>> Pattern(T number) : fixed(number), address(0) {
+    template <class T, class = IfNumber<T>> KeptLanes(T number) : fixed(number), address(0) {
     }
-    template <class T> Pattern(const AscendC::LocalTensor<T> &bits) : fixed(0), address(bits.ub()) {
+    template <class T>
+    KeptLanes(const AscendC::LocalTensor<T> &bits) : fixed(0), address(bits.ub()) {
     }
     uint64_t word(int64_t offset) const {
         constexpr uint64_t nibbles[] = {0, 0x5, 0xa, 0x1, 0x2, 0x4, 0x8, 0xf};
@@ -105,7 +93,7 @@ struct Pattern {
 
 /* vreducev2 has no mask, and takes its bits from one stream, so the scalar unit writes that stream.
  * `count` is the lanes of each of the call's repeats, or negative for whole repeats. */
-inline int64_t gather_lanes(Type type, int64_t dst, int64_t src, Pattern pattern, int64_t count,
+inline int64_t gather_lanes(Type type, int64_t dst, int64_t src, KeptLanes pattern, int64_t count,
                             const AscendC::GatherMaskParams &p) {
     Opcode opcode = {"vreducev2", type};
     int64_t width = lanes_of(opcode);
@@ -121,7 +109,12 @@ inline int64_t gather_lanes(Type type, int64_t dst, int64_t src, Pattern pattern
                        nullptr);
         return repeats * width / (pattern.fixed <= 2 ? 2 : 4);
     }
-    int64_t bits = scratch(repeats * width / 8);
+    /* The instruction counts as touching whole repeats. So if there is room it works in scratch,
+     * and the race checker sees only the kernel's own lanes. */
+    int64_t bytes = repeats * repeat_bytes;
+    bool is_staged = has_scratch(2 * bytes + repeats * width / 8);
+    int64_t staged = scratch(is_staged * 2 * bytes + repeats * width / 8);
+    int64_t bits = staged + is_staged * 2 * bytes;
     int64_t words = parts * width / 64;
     int64_t kept = 0;
     for (int64_t i = 0; i < words * p.repeatTimes; i++) {
@@ -130,7 +123,18 @@ inline int64_t gather_lanes(Type type, int64_t dst, int64_t src, Pattern pattern
         store_scalar(IN_UB, I64, bits + 8 * i, word);
         kept += __builtin_popcountll(word);
     }
-    record_repeats(opcode, {source}, {{"dst", dst}, {"bits", bits}}, 0, repeats, nullptr);
+    if (!is_staged) {
+        record_repeats(opcode, {source}, {{"dst", dst}, {"bits", bits}}, 0, repeats, nullptr);
+        return kept;
+    }
+    Opcode copy = {"vcopy", type};
+    for (int64_t row = 0; row < (parts > 1 ? p.repeatTimes : 1); row++)
+        record_vector(copy, parts > 1 ? elements(count) : first_lanes(count, repeats),
+                      {dst_at(staged + row * parts * repeat_bytes),
+                       src_at(src + row * p.src0RepeatStride * block_bytes, source.block, stride)});
+    record_repeats(opcode, {src_at(staged)}, {{"dst", staged + bytes}, {"bits", bits}}, 0, repeats,
+                   nullptr);
+    record_vector(copy, elements(kept), {dst_at(dst), src_at(staged + bytes)});
     return kept;
 }
 
@@ -147,6 +151,14 @@ void WholeReduceSum(const LocalTensor<T> &dst, const LocalTensor<T> &src, vinci:
     record_vector({"vcadd", type_of<T>}, by_repeats(mask, repeats, isSetMask),
                   {results_at(dst.ub(), type_of<T>, 1, dstRepStride),
                    src_at(src.ub(), srcBlkStride, srcRepStride)});
+}
+
+template <class T, bool isSetMask = true>
+void RepeatReduceSum(const LocalTensor<T> &dst, const LocalTensor<T> &src, int32_t repeats,
+                     int32_t lanes, int32_t, int32_t srcBlkStride, int32_t dstRepStride,
+                     int32_t srcRepStride, VINCI_AT) {
+    WholeReduceSum<T, isSetMask>(dst, src, lanes, repeats, dstRepStride, srcBlkStride, srcRepStride,
+                                 at);
 }
 
 #define VINCI_WHOLE_EXTREME(Name, mnemonic)                                                        \
@@ -202,6 +214,13 @@ void ReduceSum(const LocalTensor<T> &dst, const LocalTensor<T> &src, const Local
                src_at(src.ub(), 1, srcRepStride), work.ub());
 }
 
+/* The result of the last ReduceSum by count. Without a type, it gives the bits. */
+template <class T = int64_t> T GetAccVal(VINCI_AT) {
+    using namespace vinci;
+    call(at);
+    return element_of<T>(load_scalar(IN_UB, core.last_sum_type, core.last_sum));
+}
+
 #define VINCI_EXTREME(Name, is_greatest)                                                           \
     template <class T, bool = true>                                                                \
     void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const LocalTensor<T> &work,    \
@@ -225,42 +244,12 @@ VINCI_EXTREME(ReduceMax, true)
 VINCI_EXTREME(ReduceMin, false)
 
 template <class T, class = void>
-void GatherMask(const LocalTensor<T> &dst, const LocalTensor<T> &src, vinci::Pattern pattern,
+void GatherMask(const LocalTensor<T> &dst, const LocalTensor<T> &src, vinci::KeptLanes pattern,
                 bool counts, uint32_t count, const GatherMaskParams &params, uint64_t &kept,
                 VINCI_AT) {
     vinci::call(at);
     kept = vinci::gather_lanes(vinci::type_of<T>, dst.ub(), src.ub(), pattern,
                                counts ? int64_t{count} : -1, params);
-}
-
-template <class T>
-void Sort32(const LocalTensor<T> &dst, const LocalTensor<T> &keys,
-            const LocalTensor<uint32_t> &positions, int32_t repeats, VINCI_AT) {
-    using namespace vinci;
-    call(at);
-    record_vector({"vbitsort", type_of<T>}, whole_repeats(repeats),
-                  {packed_at("dst", dst.ub(), 32 * 8), packed_at("keys", keys.ub(), 32 * sizeof(T)),
-                   packed_at("positions", positions.ub(), 32 * 4)});
-}
-
-template <class T>
-void MrgSort(const LocalTensor<T> &dst, const MrgSortSrcList<T> &lists, const MrgSort4Info &p,
-             VINCI_AT) {
-    using namespace vinci;
-    call(at);
-    if (p.ifExhaustedSuspension)
-        lack("MrgSort that stops when a list is exhausted");
-    auto length = [&p](int list) { return p.validBit >> list & 1 ? p.elementLengths[list] : 0; };
-    record({"vmrgsort4", type_of<T>}, {{"dst", dst.ub()},
-                                       {"src0", lists.src1.range_.address},
-                                       {"src1", lists.src2.range_.address},
-                                       {"src2", lists.src3.range_.address},
-                                       {"src3", lists.src4.range_.address},
-                                       {"length0", length(0)},
-                                       {"length1", length(1)},
-                                       {"length2", length(2)},
-                                       {"length3", length(3)},
-                                       {"repeat", p.repeatTimes}});
 }
 
 } // namespace AscendC

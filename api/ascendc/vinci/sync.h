@@ -150,7 +150,7 @@ template <bool isAIVOnly = true> void SyncAll(VINCI_AT) {
     vinci::sync_all_cores(isAIVOnly);
 }
 
-/* The form that polls GM is done with signals too, so that the race checker sees its order. */
+/* The form that polls GM is done with signals too. */
 template <bool isAIVOnly = true>
 void SyncAll(const GlobalTensor<int32_t> &, const LocalTensor<int32_t> &, int32_t cores = 0,
              VINCI_AT) {

@@ -40,12 +40,53 @@ enum class CacheRwMode {
 
 template <class T> class LocalTensor;
 
+enum class DataFormat : uint8_t {
+    ND,
+    NZ,
+    NCHW,
+    NC1HWC0,
+    NHWC,
+};
+
+/* A label that a tensor may carry. Only a softmax reads it. */
+struct ShapeInfo {
+    uint8_t shapeDim = 0, originalShapeDim = 0;
+    uint32_t shape[8], originalShape[8];
+    DataFormat dataFormat = DataFormat::ND;
+
+    ShapeInfo() = default;
+    ShapeInfo(uint8_t rank, const uint32_t *extents, DataFormat format = DataFormat::ND)
+        : ShapeInfo(rank, extents, rank, extents, format) {
+    }
+    ShapeInfo(uint8_t rank, const uint32_t *extents, uint8_t original_rank,
+              const uint32_t *original, DataFormat format)
+        : shapeDim(::min(rank, 8)), originalShapeDim(::min(original_rank, 8)), dataFormat(format) {
+        __builtin_memcpy(shape, extents, shapeDim * sizeof *shape);
+        __builtin_memcpy(originalShape, original, originalShapeDim * sizeof *shape);
+    }
+};
+
+inline int GetShapeSize(const ShapeInfo &info) {
+    int size = 1;
+    for (int axis = 0; axis < info.shapeDim; axis++)
+        size *= info.shape[axis];
+    return size;
+}
+
 constexpr int32_t ONE_BLK_SIZE = 32;
+constexpr int32_t ONE_BLK_HALF_NUM = 16;
+constexpr int32_t ONE_BLK_FLOAT_NUM = 8;
+constexpr int32_t BRCB_BROADCAST_NUMBER = 8;
+constexpr int32_t DEFAULT_DATA_COPY_STRIDE = 0;
 constexpr int32_t DEFAULT_C0_SIZE = 32;
 constexpr int32_t ONE_REPEAT_BYTE_SIZE = 256;
 constexpr int32_t BLOCK_CUBE = 16;
 constexpr uint32_t TOTAL_UB_SIZE = 192 * 1024;
 constexpr uint32_t TOTAL_VEC_LOCAL_SIZE = 184 * 1024;
+
+constexpr int16_t GetDataBlockSizeInBytes() {
+    return ONE_BLK_SIZE;
+}
 
 } // namespace AscendC
 
@@ -107,6 +148,19 @@ inline Range range_in_gm(const void *pointer, bool bypasses_l2) {
     return {TPosition::GM, static_cast<int64_t>(address), 0, -1, bypasses_l2};
 }
 
+class Shaped {
+  public:
+    void SetShapeInfo(const AscendC::ShapeInfo &info) {
+        info_ = info;
+    }
+    AscendC::ShapeInfo GetShapeInfo() const {
+        return info_;
+    }
+
+  private:
+    AscendC::ShapeInfo info_;
+};
+
 /* What an operator gives for two tensors. */
 template <class T> struct Expression {
     using Tensor = AscendC::LocalTensor<T>;
@@ -125,7 +179,7 @@ template <class T> struct Assigned : Expression<T> {
 
 namespace AscendC {
 
-template <class T> class GlobalTensor {
+template <class T> class GlobalTensor : public vinci::Shaped {
   public:
     using PrimType = T;
     T *address_ = nullptr;
@@ -178,7 +232,7 @@ template <class T> class GlobalTensor {
     bool bypasses_l2_ = false;
 };
 
-template <class T> class LocalTensor {
+template <class T> class LocalTensor : public vinci::Shaped {
   public:
     using PrimType = T;
     vinci::Range range_;
@@ -236,6 +290,9 @@ template <class T> class LocalTensor {
         return *reinterpret_cast<T *>(GetPhyAddr(index));
     }
 
+    vinci::Range range() const {
+        return range_;
+    }
     int64_t ub() const {
         return range_.in(vinci::IN_UB);
     }

@@ -89,16 +89,24 @@ inline void record_update(Opcode opcode, int64_t count, int64_t address, Field o
     record_unary(opcode, elements(count), address, address, {}, {operand});
 }
 
+/* The instruction's roundings follow CAST_RINT's order. A wider float needs none, and int32 has
+ * only one way to float16. */
+inline Field rounding_of(Type from, Type to, AscendC::RoundMode mode) {
+    bool has_choice = !(to == F32 && bits_of(from) == 16) && !(from == I32 && to == F16);
+    return {"round", has_choice ? ::max(static_cast<int>(mode) - 1, 0) : 0};
+}
+
+inline void record_spread(Type type, int64_t repeats, Stream dst, int64_t src) {
+    record_repeats({"vbrcb", type}, {dst}, {{"src", src}}, 0, repeats, nullptr);
+}
+
 inline void record_cast(Type from, Type to, AscendC::RoundMode mode, Lanes lanes, int64_t dst,
                         int64_t src, const UnaryRepeatParams *given = nullptr) {
     int64_t widest = ::max(bits_of(from), bits_of(to));
     UnaryRepeatParams contiguous = {1, 1, static_cast<uint8_t>(8 * bits_of(to) / widest),
                                     static_cast<uint8_t>(8 * bits_of(from) / widest)};
-    /* The instruction's roundings follow CAST_RINT's order, and a wider float needs none. */
-    int rounding = ::max(static_cast<int>(mode) - 1, 0);
-    bool is_exact = to == F32 && bits_of(from) == 16;
     record_unary({"vconv", from, to}, lanes, dst, src, given ? *given : contiguous,
-                 {{"round", is_exact ? 0 : rounding}});
+                 {rounding_of(from, to, mode)});
 }
 
 /* No instruction converts int4, so these two take several, on at most this many elements. */
@@ -223,8 +231,9 @@ VINCI_UNARY(Relu, "vrelu", AS_TYPED)
 VINCI_UNARY(Rsqrt, "vrsqrt", AS_TYPED)
 VINCI_UNARY(Sqrt, "vsqrt", AS_TYPED)
 
-#define VINCI_BINARY(Name, mnemonic, treatment)                                                    \
-    template <class T, bool = true>                                                                \
+/* Further arguments are template parameters that come before isSetMask. */
+#define VINCI_BINARY(Name, mnemonic, treatment, ...)                                               \
+    template <class T, __VA_OPT__(__VA_ARGS__, ) bool = true>                                      \
     void Name(const LocalTensor<T> &dst, const LocalTensor<T> &a, const LocalTensor<T> &b,         \
               int32_t count, VINCI_AT) {                                                           \
         using namespace vinci;                                                                     \
@@ -233,7 +242,7 @@ VINCI_UNARY(Sqrt, "vsqrt", AS_TYPED)
                       by_count(treated_count(count, type_of<T>, treatment)), dst.ub(), a.ub(),     \
                       b.ub());                                                                     \
     }                                                                                              \
-    template <class T, bool isSetMask = true>                                                      \
+    template <class T, __VA_OPT__(__VA_ARGS__, ) bool isSetMask = true>                            \
     void Name(const LocalTensor<T> &dst, const LocalTensor<T> &a, const LocalTensor<T> &b,         \
               vinci::Mask mask, uint8_t repeats, const BinaryRepeatParams &params, VINCI_AT) {     \
         using namespace vinci;                                                                     \
@@ -250,12 +259,12 @@ VINCI_BINARY(FusedMulAdd, "vmadd", AS_TYPED)
 VINCI_BINARY(Max, "vmax", AS_TYPED)
 VINCI_BINARY(Min, "vmin", AS_TYPED)
 VINCI_BINARY(Mul, "vmul", AS_WRAPPING)
-VINCI_BINARY(MulAddDst, "vmla", AS_TYPED)
+VINCI_BINARY(MulAddDst, "vmla", AS_TYPED, class = T)
 VINCI_BINARY(Or, "vor", AS_BITS)
 VINCI_BINARY(Sub, "vsub", AS_WRAPPING)
 
-#define VINCI_WITH_SCALAR(Name, mnemonic, treatment, operand)                                      \
-    template <class T, bool isSetMask = true, class S>                                             \
+#define VINCI_WITH_SCALAR(Name, mnemonic, treatment, operand, ...)                                 \
+    template <class T, __VA_OPT__(__VA_ARGS__, ) bool isSetMask = true, class S>                   \
     void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const S &scalar,               \
               int32_t count, VINCI_AT) {                                                           \
         using namespace vinci;                                                                     \
@@ -263,7 +272,7 @@ VINCI_BINARY(Sub, "vsub", AS_WRAPPING)
         record_unary({mnemonic, treated(type_of<T>, treatment)}, by_count(count, isSetMask),       \
                      dst.ub(), src.ub(), {}, {{operand, scalar_operand<T>(scalar)}});              \
     }                                                                                              \
-    template <class T, bool isSetMask = true, class S>                                             \
+    template <class T, __VA_OPT__(__VA_ARGS__, ) bool isSetMask = true, class S>                   \
     void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const S &scalar,               \
               vinci::Mask mask, uint8_t repeats, const UnaryRepeatParams &params, VINCI_AT) {      \
         using namespace vinci;                                                                     \
@@ -274,7 +283,7 @@ VINCI_BINARY(Sub, "vsub", AS_WRAPPING)
     }
 
 VINCI_WITH_SCALAR(Adds, "vadds", AS_WRAPPING, "scalar")
-VINCI_WITH_SCALAR(Axpy, "vaxpy", AS_TYPED, "scalar")
+VINCI_WITH_SCALAR(Axpy, "vaxpy", AS_TYPED, "scalar", class = T)
 VINCI_WITH_SCALAR(LeakyRelu, "vlrelu", AS_TYPED, "scalar")
 VINCI_WITH_SCALAR(Maxs, "vmaxs", AS_TYPED, "scalar")
 VINCI_WITH_SCALAR(Mins, "vmins", AS_TYPED, "scalar")
@@ -341,6 +350,13 @@ void Cast(const LocalTensor<T> &dst, const LocalTensor<U> &src, RoundMode mode, 
                 src.ub(), &params);
 }
 
+/* It would scale each Cast from int32_t to half. */
+inline void SetDeqScale(half scale, VINCI_AT) {
+    vinci::call(at);
+    if (scale != 1.0F)
+        vinci::lack("SetDeqScale other than 1");
+}
+
 template <class T, class U>
 void Compare(const LocalTensor<U> &bits, const LocalTensor<T> &a, const LocalTensor<T> &b,
              CMPMODE test, uint32_t count, VINCI_AT) {
@@ -380,6 +396,9 @@ void CompareScalar(const LocalTensor<U> &bits, const LocalTensor<T> &a, const S 
                           scalar_operand<T>(scalar));
 }
 
+/* The later name of CompareScalar. */
+#define Compares CompareScalar
+
 /* `b` is a tensor or a scalar. */
 template <class T, class U, bool isSetMask = true, class B>
 void Select(const LocalTensor<T> &dst, const LocalTensor<U> &bits, const LocalTensor<T> &a,
@@ -413,16 +432,7 @@ void Brcb(const LocalTensor<T> &dst, const LocalTensor<T> &src, uint8_t repeats,
           const BrcbRepeatParams &p, VINCI_AT) {
     using namespace vinci;
     call(at);
-    record_vector(
-        {"vbrcb", type_of<T>}, whole_repeats(repeats),
-        {dst_at(dst.ub(), p.dstBlkStride, p.dstRepStride), packed_at("src", src.ub(), 0)});
-}
-
-/* One matrix of 16 x 16. */
-template <class T> void Transpose(const LocalTensor<T> &dst, const LocalTensor<T> &src, VINCI_AT) {
-    using namespace vinci;
-    call(at);
-    record({"vnchwconv", type_of<T>}, {{"dst", dst.ub()}, {"src", src.ub()}});
+    record_spread(type_of<T>, repeats, dst_at(dst.ub(), p.dstBlkStride, p.dstRepStride), src.ub());
 }
 
 /* The offsets count bytes from `base`, and must stay within the source. */
@@ -446,6 +456,11 @@ void ArithProgression(const LocalTensor<T> &dst, const S &first, const D &step, 
         dst.SetValue(i, static_cast<vinci::Plain<T>>(first) + i * step, at);
     for (; done < count; done *= 2)
         Adds(dst[done], dst, done * step, ::min(done, count - done), at);
+}
+
+template <class T, class S, class D>
+void Arange(const LocalTensor<T> &dst, const S &first, const D &step, int32_t count, VINCI_AT) {
+    ArithProgression(dst, first, step, count, at);
 }
 
 template <class T, class S>

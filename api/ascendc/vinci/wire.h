@@ -36,7 +36,8 @@ typedef enum {
     /* Their payload is WireFields, of which the first holds only the mnemonic. */
     WIRE_INSTRUCTION,
     WIRE_PRODUCT,
-    WIRE_POLL, /* a load that is repeated until it gives `value` */
+    WIRE_POLL,   /* a load that is repeated until it gives `value` */
+    WIRE_BUFFER, /* that InitBuffer gives; or with a type, the first use of one */
     /* Their payload is text. */
     WIRE_FILE, /* that has the lines of later messages */
     WIRE_NOTE,
