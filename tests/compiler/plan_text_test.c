@@ -3,6 +3,7 @@
 #include "compiler/front/frontend.h"
 #include "compiler/kernel/execution/execution.h"
 #include "compiler/kernel/expand/expand.h"
+#include "compiler/kernel/fuse/fuse.h"
 #include "compiler/kernel/propose/planner.h"
 #include "compiler/kernel/text/text.h"
 #include "compiler/tile/passes.h"
@@ -31,6 +32,16 @@ static const struct {
     {{NULL, "Attention(float16[1,8,1,128], float16[1,2,8192,128], float16[1,2,8192,128])"},
      "ascend910b3"},
     {{NULL, "MatMul(float16[40,1,1,32], Gather(const float16[4,32,16], int32[40,2]))"},
+     "ascend910b3"},
+    {{NULL, "Conv(float16[2,16,12,12], const float16[16,16,3,3])", .train = {TRAIN_SGD}},
+     "ascend910b3"},
+    {{NULL, "MatMul(float16[40,1,1,32], Gather(const float16[4,32,16], int32[40,2]))",
+      .train = {TRAIN_SGD}},
+     "ascend910b3"},
+    {{NULL,
+      "Attention<is_causal=1>(const float16[1,4,256,64], const float16[1,2,256,64], "
+      "const float16[1,2,256,64])",
+      .train = {TRAIN_SGD}},
      "ascend910b3"},
     {{NULL, "Relu(MatMul(float16[16,8192], const float16[8192,32]))"}, "ascend910a"},
     {{NULL, "Transpose(Expand(Slice(float32[9,4], [7], [0], [0], [-2]), [3,4,4]))"}, "ascend310"},
@@ -61,6 +72,7 @@ static void load_workload(Bench *b, int index) {
     b->graph = model->graph;
     b->prims = expand_graph(&b->arena, b->graph, &b->chip, &b->error);
     cr_assert_not_null(b->prims, "%s", b->error.message);
+    fuse_prepare(b->prims, &b->chip, &b->options, true);
 }
 
 static void free_bench(Bench *b) {

@@ -37,6 +37,7 @@ Test(builder, a_profile_builds_the_nodes_that_its_expressions_spell) {
         {"", "2,1,4,16;2,32,1,16;2,32,1,16;2,1,1,16", "FLOAT16;FLOAT16;FLOAT16;INT32"},
         {"", "16,32;16,32", "INT8;INT8", "", "32,32", "INT8"},
         {"", "16,32", "FLOAT", "", "16", "FLOAT"},
+        {"", "16,32;16,64", "FLOAT16;FLOAT16", "", "16,64", "FLOAT16"},
         {"", "16,32;16", "FLOAT;INT32", "", "50,32", "FLOAT"},
         {"", "2,1,8,8,16;9,1,16,16", "FLOAT16;FLOAT16", "NC1HWC0;FRACTAL_Z", "2,1,8,8,16",
          "FLOAT16"},
