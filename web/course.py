@@ -88,13 +88,15 @@ def link(match: re.Match[str], folder: Path) -> str:
 def to_html(markdown: str, folder: Path) -> str:
     def picture(match: re.Match[str]) -> str:
         contents = base64.b64encode((folder / match[1]).read_bytes()).decode()
-        return f'<img src="data:image/svg+xml;base64,{contents}"'
+        return (f'<figure><button type="button" title="Enlarge"><img alt="{match[2]}" '
+                f'src="data:image/svg+xml;base64,{contents}"></button>'
+                f'<figcaption>{match[2]}.</figcaption></figure>')
 
     markdown = re.sub(r"<!--[~$] .*? -->", "", markdown)
     text = subprocess.run(["cmark-gfm", "--unsafe", "--extension", "table"], input=markdown,
                           stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
     text = re.sub(r'(?s)<a href="(.*?)">(.*?)</a>', lambda match: link(match, folder), text)
-    return re.sub(r'<img src="(.*?)"', picture, text)
+    return re.sub(r'<p><img src="(.*?)" alt="(.*?)" /></p>', picture, text)
 
 
 def folded(kind: str, summary: str, markdown: str) -> str:

@@ -12,6 +12,7 @@ const MAIN_KEYS = {
 };
 
 let shown = {sheet: null, onChange: null};
+const change = changes => shown.onChange(changes);
 
 async function describe(...words) {
   const {status, out} = await ask('chips', ...words, '--json');
@@ -24,10 +25,6 @@ function scaled(text, factor) {
     const product = Number((number * factor).toPrecision(6));
     return number === text ? Math.max(Math.round(product), 1) : product;
   });
-}
-
-function change(changes) {
-  shown.onChange(changes);
 }
 
 function control({key, text, meaning, range}) {
@@ -81,9 +78,11 @@ export async function showChip(sheet, onChange) {
   }
 }
 
+export function setChipOpen(isOpen) {
+  byId('chip').hidden = !isOpen;
+  byId('chip-button').setAttribute('aria-expanded', isOpen);
+}
+
 byId('preset').addEventListener('change', () => change({chip: byId('preset').value, set: {}}));
 byId('chip-reset').addEventListener('click', () => change({set: {}}));
-byId('chip-button').addEventListener('click', () => {
-  byId('chip').hidden = !byId('chip').hidden;
-  byId('chip-button').setAttribute('aria-expanded', !byId('chip').hidden);
-});
+byId('chip-button').addEventListener('click', () => setChipOpen(byId('chip').hidden));

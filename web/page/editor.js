@@ -96,11 +96,13 @@ export function showError(message, {scrolls = false} = {}) {
   const note = element('p', {class: 'fault'}, message.replace(/^\S*:\d+:\d+: |^\S+: /, ''));
   const widget = editor.addLineWidget(last, note);
   marks.error.push(() => widget.clear());
-  if (scrolls) editor.scrollIntoView({line: last, ch: 0}, 60);
+  if (!scrolls) return;
+  const top = editor.heightAtLine(last, 'local', true);
+  editor.scrollIntoView({left: 0, right: 0, top, bottom: top + editor.getLineHandle(last).height}, 8);
 }
 
 // `pipes` is a list of {unit, state, line}.
-export function showPipes(pipes) {
+export function showPipes(pipes, {scrolls = false} = {}) {
   editor.operation(() => {
     clear('pipes');
     editor.clearGutter('pipes');
@@ -113,7 +115,7 @@ export function showPipes(pipes) {
       if (state === 'runs') tint('pipes', number, `running-${unit}`);
     }
     const running = placed.find(({state}) => state === 'runs');
-    if (running && !editor.hasFocus()) keepInView(running.line - 1);
+    if (running && scrolls && !editor.hasFocus()) keepInView(running.line - 1);
   });
 }
 

@@ -92,6 +92,13 @@ byId('guide').addEventListener('click', event => {
   event.preventDefault();
   openManual(link.dataset.page, link.dataset.anchor);
 });
+byId('guide').addEventListener('click', ({target}) => {
+  const picture = target.closest('figure button')?.firstElementChild;
+  if (!picture) return;
+  byId('picture').replaceChildren(picture.cloneNode());
+  byId('picture').showModal();
+});
+byId('picture').addEventListener('click', () => byId('picture').close());
 byId('back').addEventListener('click', closeManual);
 byId('topic').addEventListener('change', () => stepTopic(0));
 byId('previous').addEventListener('click', () => stepTopic(-1));

@@ -21,6 +21,7 @@ let result = null;
 let moment = null;  // {cycle, cores, kernel, buffers}, as the report tells it
 let isLooking = false;
 let isEdited = false;
+let hasStepped = false;  // until then, the editor stays where the user left it
 let earlier = new Map();  // the numbers at the last look, by buffer
 
 const isQuick = () => !result.summary ||
@@ -100,7 +101,7 @@ function showAnswers(steps, errors) {
   byId('answers').hidden = own.length === 0;
   byId('answers').textContent = own.map(({command, answer}) => `> ${command.trim()}\n${answer}`)
     .join('') + errors.replace(/^vinci: (note:|the script ).*\n?/gm, '');
-  showPipes(languageOf(result.sheet) === 'assembly' && !isEdited ? pipes : []);
+  showPipes(languageOf(result.sheet) === 'assembly' && !isEdited ? pipes : [], {scrolls: hasStepped});
 }
 
 async function lookOnce(hasValues) {
@@ -147,6 +148,7 @@ async function look(hasValues) {
 // Follows a step of the report.
 export function inspect(next) {
   if (!result || JSON.stringify(next) === JSON.stringify(moment)) return;
+  hasStepped = moment !== null;
   moment = next;
   byId('look').hidden = isQuick() || moment.cores.length === 0;
   if (moment.cores.length === 0) {

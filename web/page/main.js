@@ -2,7 +2,7 @@
 // the sheet gives a result.
 
 import {perform, proofread, stop} from './actions.js';
-import {showChip} from './chip.js';
+import {setChipOpen, showChip} from './chip.js';
 import {byId, count, data, download, element, showSide, toast, unpack} from './common.js';
 import {onCursor, onEdit, showError, showProgram} from './editor.js';
 import {openLink, startExchange} from './exchange.js';
@@ -146,9 +146,11 @@ function openTopic(id) {
   history.replaceState(null, '', `#${topic.id}`);
   remember('topic', topic.id);
   byId('commands').value = '';
+  showSide(topic.start ? 'guide' : 'bench');
   showTopic(topic);
   showSheet();
-  showSide(topic.start ? 'guide' : 'bench');
+  // With no text to edit, the chip is what there is to change.
+  setChipOpen(sheet.text === null);
   const isSmall = ['assembly', 'graph'].includes(languageOf(sheet)) || topic.group === 'Course';
   showResult(null, {show: topic.start?.show ?? (languageOf(sheet) === 'assembly' ? 'core' : 'report')});
   if (isSmall) act('run');

@@ -47,7 +47,7 @@ function onlyIn({sheet}, other) {
   const parts = ({name, text, chip, set, options}) => [
     name, chip && `--chip ${chip}`, options,
     ...Object.entries(set).map(pair => joinWords(['--set', pair.join('=')])),
-    ...name === other.sheet.name && name === sheet.name ? text?.split('\n') ?? [] : [],
+    ...sheet.name === other.sheet.name ? text?.split('\n') ?? [] : [],
   ].map(part => part.trim()).filter(Boolean);
   const theirs = new Set(parts(other.sheet));
   const own = parts(sheet).filter(part => !theirs.has(part));
@@ -87,6 +87,9 @@ export function showTab(name) {
   tab = name;
   choose(byId('tabs'), 'tab', tab);
   document.body.classList.toggle('comparing', tab === 'compare' && isCompared());
+  byId('results').dataset.showing = tab;
+  byId('unpin').hidden = !pinned || tab !== 'compare';
+  byId('save-report').hidden = !result?.report || tab === 'compare';
   byId('report').hidden = tab !== 'core' && tab !== 'report';
   byId('output').hidden = tab !== 'output';
   byId('comparison').hidden = tab !== 'compare';
@@ -106,8 +109,7 @@ function showVerdict(state, headline, figures = '', ...message) {
   byId('message').replaceChildren(...message);
   byId('stop').hidden = state !== 'busy';
   byId('progress').hidden = state !== 'busy';
-  byId('pin').hidden = state === 'busy' || !result?.report;
-  byId('pin').textContent = pinned && pinned === result ? 'Unpin' : 'Pin';
+  byId('pin').hidden = state === 'busy' || !result?.report || result === pinned;
 }
 
 export function showProgress({stage, done, count: total}, seconds) {
@@ -134,7 +136,6 @@ function explanation({message, advice}, onOption) {
 export function showResult(next, {show = tab, cycle = null, onOption = null} = {}) {
   result = next;
   byId('results').classList.remove('outdated');
-  byId('save-report').hidden = !result?.report;
   byId('output').textContent = result?.transcript ?? '';
   byId('report').replaceChildren(result?.report
     ? frame(result, 'The report', cycle === null ? {} : {cycle})
@@ -147,7 +148,8 @@ export function showResult(next, {show = tab, cycle = null, onOption = null} = {
     return;
   }
   const figures = result.summary ? `${result.action === 'serve' ? 'last step: ' : ''}${figuresOf(result)}` : '';
-  const compared = isCompared() && result.state === 'good' ? [element(
+  const isAlike = isCompared() && result.state === 'good' && result.sheet.name === pinned.sheet.name;
+  const compared = isAlike ? [element(
     'button', {type: 'button', class: 'link', click: () => showTab('compare')}, speedUp())] : [];
   showVerdict(result.state, result.headline, figures,
               ...result.state === 'bad' ? explanation(result, onOption) : compared);
@@ -163,12 +165,16 @@ export function outdateResult() {
   byId('results').classList.toggle('outdated', result !== null);
 }
 
+function pin(chosen) {
+  pinned = chosen;
+  showTab(tab);
+  if (!result?.report || byId('verdict').dataset.state === 'busy') return;
+  showVerdict(result.state, result.headline, figuresOf(result),
+              pinned ? 'Pinned. Change something, and run again.' : '');
+}
+
 byId('tabs').addEventListener('click', ({target}) => target.dataset.tab && showTab(target.dataset.tab));
 byId('save-report').addEventListener('click', () =>
   download('report.html', new Blob([result.report], {type: 'text/html'})));
-byId('pin').addEventListener('click', () => {
-  pinned = pinned === result ? null : result;
-  showVerdict(result.state, result.headline, figuresOf(result),
-              pinned ? 'Pinned. Change something, and run again.' : '');
-  showTab(tab);
-});
+byId('pin').addEventListener('click', () => pin(result));
+byId('unpin').addEventListener('click', () => pin(null));
