@@ -5,7 +5,6 @@
 
 typedef int Compare(const void *, const void *);
 
-/* NOLINTNEXTLINE(misc-no-recursion): it halves the items each time. */
 static void merge_sort(char *items, size_t count, size_t size, Compare *compare, char *spare) {
     if (count < 2)
         return;

@@ -1,5 +1,5 @@
 // Runs the vinci program, one command for each message. Every command gets a new instance and new
-// files, as a process would. assemble.py puts Emscripten's two loaders before this file.
+// files, as a process would. assemble puts Emscripten's two loaders before this file.
 /* global createVinci, createGnuplot */
 
 const PROGRESS_MILLISECONDS = 80;
