@@ -55,6 +55,7 @@ def program_text(path: Path) -> str:
 
 def read_trial(comment: str) -> Json:
     label, action, name, *words = shlex.split(comment)
+    text: str | None  # None for a model, which cannot be edited
     if name == "-e":
         name, text = "expression", words.pop(0) + "\n"
     else:
