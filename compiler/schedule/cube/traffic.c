@@ -205,6 +205,8 @@ static void count_operand(CubeTraffic *t, int side) {
     double fetched = lesser(t->reuse.all[side], asked);
     t->all.l2_bytes += asked;
     t->all.dram_bytes += fetched * t->load[side].dram_cost;
+    if (t->schedule->bypasses[side] == SWITCH_ON)
+        t->bypassed_bytes += fetched * t->load[side].dram_cost;
 
     double loads_in_panel = (double)(t->schedule->resident == RESIDENT_A + side ? 1 : t->g->slices);
     double loads_in_round = loads_in_panel / (double)t->g->splits;
@@ -231,8 +233,8 @@ static void count_results(CubeTraffic *t) {
     t->all.l2_bytes += model->addend_bytes;
     t->all.dram_bytes += model->cold_addend_bytes;
     double read = t->all.dram_bytes;
-    double written_back =
-        memory_written_back(&model->memory, model->residency, read, t->reuse.written);
+    double written_back = memory_written_back(&model->memory, model->residency,
+                                              read - t->bypassed_bytes, t->reuse.written);
     t->all.dram_bytes += written_back;
     t->displacement = written_back / (read + t->reuse.written);
 }

@@ -58,7 +58,8 @@ typedef struct {
     double cold[2][2];        /* by round and operand: how likely its panels are to be in DRAM */
     SharedBytes each_load[2]; /* when every core loads a cold operand once */
     SharedBytes all;
-    double displacement; /* DRAM's work on write-backs, in lines, for each line that enters L2 */
+    double displacement;   /* DRAM's work on write-backs, in lines, for each line that enters L2 */
+    double bypassed_bytes; /* the part of DRAM's reads that displaces nothing from L2 */
 } CubeTraffic;
 
 CubeTraffic cube_traffic(const CubeModel *model, const Schedule *schedule, const CubeGeometry *g);
