@@ -137,6 +137,16 @@ INLINED bool swap_four(Tag *tags, Tag old, Tag next) {
     return true;
 }
 
+INLINED bool swap_sixteen(Tag *tags, Tag old, Tag next) {
+    uint64_t four = old * FOUR_TAGS;
+    if ((load_four(tags) ^ four) | (load_four(tags + 4) ^ four) | (load_four(tags + 8) ^ four) |
+        (load_four(tags + 12) ^ four))
+        return false;
+    for (int i = 0; i < 16; i++)
+        tags[i] = next;
+    return true;
+}
+
 /* Renumbers the held epochs from 1, and merges neighbours that have few lines left. */
 static void join_epochs(L2 *l2, Tag *renamed) {
     int32_t *lines = l2->lines_with_tag;
@@ -168,13 +178,13 @@ static void renumber(L2 *l2) {
         int64_t page = l2->pages_in_use.items[i];
         Tag *tags = l2->pages[page];
         unsigned any = 0;
-        for (Tag *four = tags; four < tags + PAGE_LINES; four += 4) {
-            Tag next = renamed[four[0]];
-            if (swap_four(four, four[0], next))
+        for (Tag *some = tags; some < tags + PAGE_LINES; some += 16) {
+            Tag next = renamed[some[0]];
+            if (swap_sixteen(some, some[0], next))
                 any |= next;
             else
-                for (int line = 0; line < 4; line++)
-                    any |= four[line] = renamed[four[line]];
+                for (int line = 0; line < 16; line++)
+                    any |= some[line] = renamed[some[line]];
         }
         if (any) {
             l2->pages_in_use.items[kept++] = page;
@@ -326,6 +336,8 @@ __attribute__((noinline)) static void touch_row(Batch *batch, int64_t line, int6
             const Tag *first = tag;
             Tag old = batch->old;
             Tag next = batch->next;
+            while (end - tag >= 16 && swap_sixteen(tag, old, next))
+                tag += 16;
             while (end - tag >= 4 && swap_four(tag, old, next))
                 tag += 4;
             while (tag < end && *tag == old)
