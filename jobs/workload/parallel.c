@@ -100,10 +100,8 @@ static bool check_fit(Arena *scratch, const Settings *settings, const Graph *gra
 
 static bool shard_to_fit(Arena *arena, const Settings *settings, const Graph *graph,
                          const Chip *chip, Parallelism split, ShardedModel *sharded, Error *error) {
-    if (settings->page_size > 0 && (split.tp > 1 || split.dp > 1 || settings->micro_batch > 0))
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "a paged cache can be divided only by pp; leave out --page-size");
-    bool fits = shard_model(arena, graph, split, settings->micro_batch, sharded, error);
+    bool fits = shard_model(arena, graph, split, settings->micro_batch, settings->page_size > 0,
+                            sharded, error);
     for (int stage = 0; fits && stage < sharded->parallelism.pp; stage++)
         fits = check_fit(arena, settings, sharded->stages[stage].graph, 0, chip, error);
     return fits;
@@ -245,6 +243,9 @@ Program *parallel_compile(VinciContext *context, const Model *model, const Chip 
         needs_sharding
             ? shard_to_fit(arena, settings, graph, chip, options->parallelism, &sharded, error)
             : check_fit(&context->scratch, settings, graph, 0, chip, error);
+    if (suits_model && settings->page_size > 0 &&
+        !shard_check_pages(model, &sharded.parallelism, error))
+        return NULL;
     Program *program = NULL;
     if (suits_model)
         program = needs_sharding ? compile_sharded(arena, graph, &sharded, chip, options, error)

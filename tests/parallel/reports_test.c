@@ -94,6 +94,10 @@ Test(reports, whole_requests_count_one_chips_memory_and_search_the_splits) {
     cr_expect_eq(number_in(request, "chips"), 8);
     cr_expect_eq(number_in(request, "kv_bytes"), cache / 8);
     cr_expect_float_eq(number_in(request, "weight_bytes") / weights, 0.25, 0.01);
+    request = shell_json("%s --page-size 6 --parallel 'tp=2 pp=2 dp=2'", serve);
+    cr_expect_eq(number_in(request, "kv_bytes"), cache / 8);
+    request = shell_json("%s --page-size 6 --chips 2", serve);
+    cr_expect_eq(json_array_size(json_object_get(request, "splits")), 3);
 
     request = shell_json("%s --chips 2", serve);
     const json_t *splits = json_object_get(request, "splits");

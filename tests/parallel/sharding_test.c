@@ -1,5 +1,6 @@
 /* A sharded model gives the values that it gives on one chip, with the collectives that it should.
  */
+#include "base/files/tensor_file.h"
 #include "base/numbers.h"
 #include "tests/support/shell.h"
 
@@ -68,6 +69,48 @@ Test(sharding, few_heads_of_keys_are_repeated_and_the_vocabulary_is_padded) {
     const char *refusal = shell_refused("vinci run m.json --tp 3");
     assert_contains(refusal,
                     "do not divide among 3 chips; on 2 chips, --parallel can be 'tp=2', 'pp=2'");
+}
+
+Test(sharding, a_paged_cache_is_divided_by_heads_and_by_sequences) {
+    static const struct {
+        const char *options, *pool;
+        int gathers;
+    } cases[] = {
+        {"llama --batch 4 --dim past_sequence=37 --dp 2", "[6,2,16,16]", 0},
+        {"llama --batch 4 --dim sequence=19 --tp 2 --dp 2", "[4,1,16,16]", 2},
+        {"llama --dim past_sequence=20 --tp 4", "[2,1,16,16]", 2},
+        {"mistral --batch 4 --dim past_sequence=37 --dim sequence=3 --tp 2 --dp 4 --kv-cache int8",
+         "[3,1,16,16]", 2},
+        {"mixtral --batch 2 --dim past_sequence=17 --tp 2 --dp 2 --ep 4", "[2,1,16,16]", 4},
+        {"deepseek_v3 --batch 8 --dim past_sequence=37 --parallel 'tp=2 dp=2 pp=2 ep=4' "
+         "--micro-batch 2 --check",
+         "[6,1,16,48]", 6},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        shell_ok(VERIFY "--page-size 16 tiny/%s", cases[i].options);
+        cr_expect_str_eq(sandbox_sql("SELECT shape FROM tensors WHERE name LIKE 'present.0.%' "
+                                     "ORDER BY run DESC, number LIMIT 1"),
+                         cases[i].pool, "%s", cases[i].options);
+        cr_expect_eq(count_of("AllGather"), cases[i].gathers, "%s", cases[i].options);
+    }
+}
+
+static void write_integers(const char *path, Shape shape, int64_t *elements) {
+    Tensor tensor = {DTYPE_I64, shape, elements};
+    cr_assert(tensor_file_write_npy(&sandbox_arena, path, &tensor, &(Error){0}));
+}
+
+Test(sharding, a_sequence_can_use_any_page_of_its_own_replica) {
+    const char *run = VERIFY "tiny/llama --batch 4 --dim past_sequence=40 --page-size 16 --tp 2 "
+                             "--input block_table=table.npy --input cache_lengths=lengths.npy";
+    /* The zeros of the last two sequences lie beyond their lengths. */
+    int64_t table[] = {9, 4, 1, 5, 8, 0, 11, 2, 0, 7, 0, 0};
+    write_integers("table.npy", (Shape){2, {4, 3}}, table);
+    write_integers("lengths.npy", (Shape){1, {4}}, (int64_t[]){40, 32, 31, 3});
+    shell_ok("%s --dp 2 --check", run);
+    assert_contains(shell_refused("%s --dp 4", run), "gives page 9 to sequence 0");
+    write_integers("lengths.npy", (Shape){1, {4}}, (int64_t[]){40, 32, 32, 3});
+    assert_contains(shell_refused("%s --dp 2", run), "gives page 0 to sequence 2");
 }
 
 Test(sharding, a_timing_only_run_takes_the_cycles_of_all_chips) {

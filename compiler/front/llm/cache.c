@@ -60,7 +60,8 @@ static Value *counting(const Llm *m, DType type, int64_t first, Shape shape) {
     return graph_constant(m->importer->graph, "positions", llm_counting(m, type, first, shape));
 }
 
-/* Sequences that grow together take their pages in turn, so no sequence's pages are neighbours. */
+/* Sequences that grow together take their pages in turn, so no sequence's pages are neighbours.
+ * Sharding deals the pool out in the same way. */
 static void stand_in_for_pages(const Llm *m) {
     Model *model = m->importer->model;
     const Recipe *turns = llm_counting(m, DTYPE_I64, 0, LLM_SHAPE(m->pages.per_sequence, m->batch));

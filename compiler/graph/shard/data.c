@@ -22,22 +22,32 @@ static void divide_again(Splitter *s, const Node *node, const Value *input) {
     }
 }
 
+static void hold_results(Splitter *s, const Node *node, NodeCuts *cuts) {
+    for (int k = 0; k < node->outputs.count; k++) {
+        if (!node_output(node, k))
+            continue;
+        s->values[node_output(node, k)->id].home = cuts->outputs[k];
+        s->values[node_output(node, k)->id].cuts = cuts;
+    }
+}
+
 static void follow_node(Splitter *s, const Node *node) {
     if (node_output(node, 0) && s->values[node_output(node, 0)->id].stays_whole)
         return;
+    NodeCuts *of_pages = pages_cuts_by_sequences(s, node, (AxisCut){0, 1, s->group});
+    if (of_pages) {
+        hold_results(s, node, of_pages);
+        return;
+    }
     for (int i = 0; i < node->inputs.count; i++) {
         const Value *input = node_input(node, i);
         if (!input || !is_cut(s->values[input->id].home))
             continue;
         NodeCuts *cuts = node_cuts_from_input(&s->scratch, node, i, s->values[input->id].home);
-        if (!cuts)
+        if (cuts)
+            hold_results(s, node, cuts);
+        else
             divide_again(s, node, input);
-        for (int k = 0; cuts && k < node->outputs.count; k++) {
-            if (!node_output(node, k))
-                continue;
-            s->values[node_output(node, k)->id].home = cuts->outputs[k];
-            s->values[node_output(node, k)->id].cuts = cuts;
-        }
         return;
     }
 }

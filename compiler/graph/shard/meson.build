@@ -4,6 +4,7 @@ sources += files(
   'data.c',
   'experts.c',
   'order.c',
+  'pages.c',
   'shard.c',
   'split.c',
   'stage_graph.c',

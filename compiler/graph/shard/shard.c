@@ -66,13 +66,14 @@ static void split_replicas(Arena *arena, ChipGraph *shard, const Parallelism *p,
 }
 
 bool shard_model(Arena *arena, const Graph *graph, Parallelism parallelism, int64_t micro_batch,
-                 ShardedModel *sharded, Error *error) {
+                 bool has_pages, ShardedModel *sharded, Error *error) {
     *sharded = (ShardedModel){parallelism_filled(parallelism)};
     Parallelism *p = &sharded->parallelism;
     if (!parallelism_verify(p, error) || !check_expert_groups(p, error) ||
         !shard_count_micro_batches(graph, micro_batch, p, error) || !check_graph(graph, p, error))
         return false;
     ChipGraph shard = shard_of_graph(arena, graph);
+    shard.has_pages = has_pages;
     TrainingStep step;
     bool trains = graph_is_training_step(graph);
     if (trains && !step_take_apart(arena, &shard, &step, error))
@@ -87,6 +88,8 @@ bool shard_model(Arena *arena, const Graph *graph, Parallelism parallelism, int6
     split_replicas(arena, &shard, p, &sharded->notices);
     if (!split_tensors(arena, &shard, p->tp, p->ep, error))
         return false;
+    if (has_pages)
+        pages_make_indices_local(&shard, graph_batch_input(graph)->shape.dim[0]);
     sharded->stages = split_stages(arena, &shard, trains ? &step : NULL, *p, error);
     for (int stage = 0; sharded->stages && stage < p->pp; stage++) {
         if (!graph_verify(sharded->stages[stage].graph, error))

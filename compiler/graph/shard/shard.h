@@ -16,6 +16,7 @@ typedef struct {
     /* In training, the loss is this share of the sum of the first output over the chips and the
      * micro-batches. Otherwise it is 0. */
     double loss_share;
+    bool has_pages;
 } ChipGraph;
 
 typedef struct {
@@ -26,9 +27,12 @@ typedef struct {
 
 /* `micro_batch` counts samples, and may be 0. The graph is only read, and the result borrows from
  * it. A training step must be that of one chip, with no micro-batches. A split that does not suit
- * the model is ERROR_INPUT. */
+ * the model is ERROR_INPUT. `has_pages` is for a language model that was built with a paged cache.
+ */
 bool shard_model(Arena *arena, const Graph *graph, Parallelism parallelism, int64_t micro_batch,
-                 ShardedModel *sharded, Error *error);
+                 bool has_pages, ShardedModel *sharded, Error *error);
+/* Refuses a given table of such a model if it lists a page that lies apart from its sequence. */
+bool shard_check_pages(const Model *model, const Parallelism *p, Error *error);
 /* Sets `p->micro_batches`, unless the batch does not divide among the replicas and into those. */
 bool shard_count_micro_batches(const Graph *graph, int64_t micro_batch, Parallelism *p,
                                Error *error);

@@ -122,6 +122,7 @@ Splitter splitter_start(Arena *arena, const ChipGraph *from, ChipGroup group) {
     const int *uses = graph_count_uses(&s.scratch, graph);
     for (int id = 0; id < graph->value_count; id++)
         s.values[id].uses = uses[id];
+    s.to.has_pages = from->has_pages;
     s.to.graph = arena_new(arena, Graph);
     *s.to.graph = (Graph){arena, graph->name};
     return s;
@@ -137,6 +138,8 @@ static int output_index(const Value *value) {
 static NodeCuts *cuts_for_piece(Splitter *s, const Value *value, AxisCut cut) {
     if (split_of(s, value)->stays_whole || value->producer->is_kept)
         return NULL;
+    if (value_is_pool(s->from, value))
+        return pages_cuts_by_heads(&s->scratch, value->producer, cut);
     return node_cuts_from_output(&s->scratch, value->producer, output_index(value), cut);
 }
 
@@ -310,7 +313,11 @@ static Demand *output_form(Splitter *s, int index) {
 }
 
 static void demand_output(Splitter *s, int index) {
-    const ValueSplit *split = split_of(s, s->from->graph->outputs.items[index]);
+    const Value *output = s->from->graph->outputs.items[index];
+    const ValueSplit *split = split_of(s, output);
+    /* A prefill fills its pages without reading them. */
+    if (split->demands.count == 0 && value_is_pool(s->from, output))
+        split = split_of(s, pages_fresh_keys(output));
     if (s->outputs_follow_uses && index > 0 && split->demands.count > 0)
         s->output_cuts[index] = split->demands.items[0]->cut;
     output_form(s, index);

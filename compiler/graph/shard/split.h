@@ -112,6 +112,18 @@ bool node_is_expert_product(const Node *node);
 /* By value id: whether it is the last such product of its layer. */
 const bool *experts_find_last_products(Arena *scratch, const Graph *graph);
 
+/* ---- pages.c ---- */
+
+/* Whether it is a pool of pages into which the step has written its keys. */
+bool value_is_pool(const ChipGraph *shard, const Value *value);
+const Value *pages_fresh_keys(const Value *pool);
+/* For the node that writes a pool. NULL if the cut is along another axis. */
+NodeCuts *pages_cuts_by_heads(Arena *arena, const Node *write, AxisCut cut);
+/* NULL unless the node writes or reads a pool. */
+NodeCuts *pages_cuts_by_sequences(Splitter *s, const Node *node, AxisCut batch);
+/* Follows the last split. `batch` is that of the whole model. */
+void pages_make_indices_local(ChipGraph *shard, int64_t batch);
+
 /* ---- step.c ---- */
 
 enum {
