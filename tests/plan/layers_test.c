@@ -246,3 +246,28 @@ Test(layers, slices_count_what_one_core_can_keep_of_them) {
     cr_expect_leq(run_for("cycles", bert, "--dim batch=4"),
                   1.05 * 2 * run_for("cycles", bert, "--dim batch=2"));
 }
+
+/* Its sums are 32-bit NZ, whose rows are half as long as the epilogue counts them. A division by
+ * rows must not step by the longer ones, which would write past the tensor's end. */
+Test(layers, rows_of_wide_sums_are_not_divided_wrongly) {
+    shell_ok("vinci run -e 'Softmax(MatMul(float16[2000,1024], float16[1024,1500]))'"
+             " --chip ascend310b1"
+             " --set core.vector_cores=0"
+             " --set core.count=16"
+             " --set vector.bytes=192"
+             " --set l2.size=1048576"
+             " --set l2.bandwidth=15709460654624"
+             " --set dram.bandwidth=3624329951033"
+             " --set cube.m=8"
+             " --set cube.k=64"
+             " --set cube.n=21"
+             " --set l0a.size=32768"
+             " --set l0b.size=65536"
+             " --set l0c.size=16384"
+             " --set l1.size=2097152"
+             " --set ub.size=940448"
+             " --set isa.nd2nz=0"
+             " --set ub.bank_groups=16"
+             " --set scalar.cache_size=4096"
+             " --trace off");
+}

@@ -35,6 +35,10 @@ static bool divide_vector(VectorProblem *problem, int dim, int64_t parts, int64_
     return true;
 }
 
+static int64_t row_bytes(const Matrix *matrix, DType type) {
+    return matrix->format == MATRIX_ROW_MAJOR ? matrix->pitch * dtype_bytes(type) : BLOCK_BYTES;
+}
+
 /* The rows of a convolution are not divided, since each part would need its neighbours' edges. */
 static bool divide_rows(CubeProblem *problem, int64_t parts, int64_t *steps) {
     int dim = problem->epilogue.domain.rank - 2;
@@ -44,9 +48,11 @@ static bool divide_rows(CubeProblem *problem, int64_t parts, int64_t *steps) {
         !divide_vector(&problem->epilogue, dim, parts, steps))
         return false;
     problem->m /= parts;
-    steps[CUBE_A] =
-        problem->m * (a->format == MATRIX_NZ ? BLOCK_BYTES : a->pitch * dtype_bytes(problem->type));
-    return true;
+    const VectorProblem *epilogue = &problem->epilogue;
+    steps[CUBE_A] = problem->m * row_bytes(a, problem->type);
+    /* The epilogue counts groups of 16 columns, but a result's own groups may be narrower. */
+    return steps[epilogue->first_argument + epilogue->input_count] ==
+           problem->m * row_bytes(&problem->c, epilogue->output.storage);
 }
 
 static bool divide_batch(CubeProblem *problem, int64_t parts, int64_t *steps) {
