@@ -3,9 +3,9 @@
 
 using namespace AscendC;
 
-class RmsNorm {
+class RmsNormKernel {
   public:
-    __aicore__ RmsNorm(const RmsNormTilingData &tiling) : t(tiling) {
+    __aicore__ RmsNormKernel(const RmsNormTilingData &tiling) : t(tiling) {
         pipe.InitBuffer(inputs, 2, t.tileRows * t.columns * sizeof(half));
         pipe.InitBuffer(results, 2, t.tileRows * t.columns * sizeof(half));
         for (TBuf<> *buffer : {&weights, &row, &squares})
@@ -65,5 +65,5 @@ class RmsNorm {
 extern "C" __global__ __aicore__ void rms_norm(GM_ADDR x, GM_ADDR gamma, GM_ADDR y,
                                                GM_ADDR tiling) {
     GET_TILING_DATA(tilingData, tiling);
-    RmsNorm(tilingData).Process(x, gamma, y);
+    RmsNormKernel(tilingData).Process(x, gamma, y);
 }

@@ -86,6 +86,12 @@ Test(kernels, the_product_has_its_tilings_tiles) {
     assert_contains(shell_ok("vinci disasm product.vom | grep ' mad\\.'"), "m=32, k=32, n=48");
 }
 
+Test(kernels, a_product_takes_fixed_sizes_and_a_narrow_bias) {
+    shell_ok("vinci verify biased.cpp --arg 'in:float16[32,64]' --arg 'in:float16[64,40]' "
+             "--arg 'in:float16[40]' --arg 'out:float16[32,40]' --check "
+             "--against 'Gemm(float16[32,64], float16[64,40], float16[40])'");
+}
+
 Test(kernels, pads_selects_and_int4_give_the_right_values) {
     shell_ok("vinci verify calls.cpp --entry selecting --arg 'in:float32[8,5]' "
              "--arg 'out:float32[8,8]' --check --against "

@@ -215,12 +215,39 @@ class Product {
             step = has_k_as_rows_[side] ? pitch_of(side) / group_columns() : group_columns();
         return operand_[side] + start * step * bits_of(type_) / 8;
     }
+    /* Vinci's product takes a bias of 32 bits. A vector core widens any other into the room of an
+     * operand that is not staged. */
+    int64_t bias_of(const Part &part) const {
+        int64_t start = bias_ + part.start[1] * bits_of(bias_type_) / 8;
+        if (bits_of(bias_type_) == 32)
+            return start;
+        int64_t wide = vinci_start.staging + is_staged_[0] * vinci_setup.staging_bytes;
+        if (!is_vector_core || (is_staged_[0] && is_staged_[1]) ||
+            4 * part.size[1] > vinci_setup.staging_bytes)
+            lack(
+                "16-bit bias on a cube core, beside two operands in UB, or larger than half of UB");
+        constexpr int64_t most = 1024;
+        Range given = {TPosition::VECCALC, scratch(6 * most)};
+        Range result = {TPosition::VECCALC, given.address + 2 * most};
+        for (int64_t done = 0; done < part.size[1]; done += most) {
+            int64_t count = ::min(part.size[1] - done, most);
+            barrier(PIPE_ALL);
+            record_copy("copy_gm_to_ubuf_align", given, {TPosition::GM, start + 2 * done},
+                        {1, 2 * count, 0, 0});
+            barrier(PIPE_ALL);
+            record_cast(bias_type_, F32, AscendC::RoundMode::CAST_NONE, elements(count),
+                        result.address, given.address);
+            barrier(PIPE_ALL);
+            store_exactly({TPosition::GM, wide + 4 * done}, result, {1, 4 * count, 0, 0});
+        }
+        barrier(PIPE_ALL);
+        return wide;
+    }
     void multiply(const Part &part, int64_t c, int64_t c_pitch, int atomic) {
         if (operand_[0] < 0 || operand_[1] < 0 || k_ <= 0)
             vinci_fail("a product needs SetTensorA, SetTensorB, and the TCubeTiling's singleCoreM, "
                        "singleCoreN and singleCoreK");
-        if (bias_ >= 0 && bits_of(bias_type_) != 32)
-            lack("Matmul with a 16-bit bias");
+        int64_t bias = bias_ < 0 ? -1 : bias_of(part);
         const TCubeTiling &t = tiling_;
         record({"Matmul", type_, c_type_},
                {{"m", part.size[0]},
@@ -236,7 +263,7 @@ class Product {
                 {"b_has_k_as_rows", has_k_as_rows_[1]},
                 {"c", c},
                 {"c_pitch", c_pitch},
-                {"bias", bias_ < 0 ? -1 : bias_ + 4 * part.start[1]},
+                {"bias", bias},
                 {"accumulates", atomic == 1 || (is_cube_core && core.atomic == Atomic::ADD)},
                 {"is_hf32", is_hf32_ && type_ == F32},
                 {"base_m", t.baseM},
@@ -332,8 +359,9 @@ class TypedProduct : public vinci::Product {
     }
 
     template <bool = true, class Tensor>
-    void IterateAll(const Tensor &c, uint8_t atomic = 0, bool = false, bool = false, VINCI_AT) {
-        if (runs)
+    void IterateAll(const Tensor &c, uint8_t atomic = 0, bool = false, bool = false,
+                    bool is_pretence = false, VINCI_AT) {
+        if (runs && !is_pretence)
             deliver(c.range(), whole_part(), atomic, false, at);
     }
     template <bool = true, class Tensor>

@@ -366,11 +366,12 @@ template <TPosition position, uint32_t = 4> class TBufPool : public vinci::Alloc
     }
 };
 
-/* All that TPipe has not dealt out. */
+/* All that TPipe has not dealt out, except the end of UB that other calls take as scratch. */
 template <class T, TPosition position> bool PopStackBuffer(LocalTensor<T> &rest) {
     constexpr vinci::Memory memory = vinci::memory_of(position);
+    constexpr int64_t kept = memory == vinci::IN_UB ? TOTAL_UB_SIZE - TOTAL_VEC_LOCAL_SIZE : 0;
     int64_t taken = vinci::core.taken[memory];
-    rest.range_ = {position, taken, vinci_setup.sizes[memory] - taken};
+    rest.range_ = {position, taken, ::max(vinci_setup.sizes[memory] - taken - kept, 0)};
     return true;
 }
 
