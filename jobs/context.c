@@ -70,6 +70,7 @@ void vinci_destroy(VinciContext *context) {
     if (context->builder)
         context->release_builder(context->builder);
     arena_free(&context->arena);
+    arena_free(&context->scratch);
     arena_free(&context->settings_arena);
     free(context);
 }

@@ -62,6 +62,8 @@ static bool simulate(const Execution *execution, VinciContext *own, Point *point
     if (sweep->serves)
         return serve_plan(own, &point->request) &&
                serve_simulate(own, &point->request, false, &point->run);
+    own->shared_model =
+        shared_models_find(execution->models, own, sweep, &point->design, point->workload);
     if (own->settings.run.is_fast)
         own->settings.run.lent_records = lenders_find(
             execution->lenders, &own->arena, sweep, point->place, &point->design, point->workload);
@@ -80,9 +82,6 @@ static bool run_point(const Execution *execution, Pending *pending, WorkItem *it
     pending->context = vinci_create();
     if (!pending->context)
         return fail_exhausted(&item->error);
-    if (!sweep->serves)
-        pending->context->shared_model = shared_models_find(execution->models, item->scratch, sweep,
-                                                            &point->design, point->workload);
     if (simulate(execution, pending->context, point))
         return true;
     item->error = pending->context->error;
@@ -209,8 +208,6 @@ static bool collect_item(void *user, WorkItem *item) {
         sweeps_add_point(database, &record);
     }
     database_use_arena(database, &context->arena);
-    if (pending->context)
-        arena_free(&pending->context->scratch);
     vinci_destroy(pending->context);
     pending->context = NULL;
 

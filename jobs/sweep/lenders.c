@@ -26,11 +26,8 @@ Lenders *lenders_create(Arena *arena, SharedModels *models) {
 }
 
 void lenders_destroy(Lenders *lenders) {
-    for (int i = 0; i < MOST_LENDERS; i++) {
-        if (lenders->contexts[i])
-            arena_free(&lenders->contexts[i]->scratch);
+    for (int i = 0; i < MOST_LENDERS; i++)
         vinci_destroy(lenders->contexts[i]);
-    }
     pthread_mutex_destroy(&lenders->lock);
 }
 
@@ -55,7 +52,7 @@ static const struct KernelRecords *run_first(VinciContext *own, SharedModels *mo
         return NULL;
     if (!design_settings(&own->arena, sweep, first, workload, &own->settings, &own->error))
         return NULL;
-    own->shared_model = shared_models_find(models, &own->arena, sweep, first, workload);
+    own->shared_model = shared_models_find(models, own, sweep, first, workload);
     own->settings.jobs = 1;
     own->settings.trace = (TraceOptions){TRACE_OFF};
     own->settings.run.keeps_records = true;

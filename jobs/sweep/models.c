@@ -1,5 +1,5 @@
-/* The models that a sweep's points share. Reading and simplifying a model does not depend on the
- * chip, so the first point that needs a model prepares it, and the others only read it. */
+/* The models that a sweep's points share. Preparing a model depends on the chip only through the
+ * default precision, so the first point that needs a model prepares it, and the others read it. */
 #include "jobs/sweep/sweep.h"
 #include "jobs/workload/workload.h"
 
@@ -13,7 +13,8 @@ enum {
 
 typedef struct {
     const SweepWorkload *workload;
-    const char *variant;    /* the dimensions and the options that the design sets */
+    const char *variant; /* the dimensions and the options that the design sets */
+    Precision precision;
     VinciContext *context;  /* owns the rest */
     PreparedModel prepared; /* has no model if it failed; each point then meets the error itself */
 } SharedModel;
@@ -31,10 +32,8 @@ SharedModels *shared_models_create(Arena *arena) {
 }
 
 void shared_models_destroy(SharedModels *shared) {
-    for (int i = 0; i < shared->count; i++) {
-        arena_free(&shared->models[i].context->scratch);
+    for (int i = 0; i < shared->count; i++)
         vinci_destroy(shared->models[i].context);
-    }
     pthread_mutex_destroy(&shared->lock);
 }
 
@@ -60,21 +59,24 @@ static void prepare(SharedModel *model, const Sweep *sweep, const Design *design
         model->prepared = prepared;
 }
 
-const PreparedModel *shared_models_find(SharedModels *shared, Arena *scratch, const Sweep *sweep,
-                                        const Design *design, const SweepWorkload *workload) {
+const PreparedModel *shared_models_find(SharedModels *shared, VinciContext *point,
+                                        const Sweep *sweep, const Design *design,
+                                        const SweepWorkload *workload) {
     if (workload_kind(workload->source) != WORKLOAD_MODEL)
         return NULL;
-    const char *variant = variant_of(scratch, design);
+    const char *variant = variant_of(&point->arena, design);
+    Precision precision = point->settings.compile.precision;
     pthread_mutex_lock(&shared->lock);
     SharedModel *found = NULL;
     for (SharedModel *model = shared->models; model < shared->models + shared->count; model++) {
-        if (model->workload == workload && strcmp(model->variant, variant) == 0)
+        if (model->workload == workload && model->precision == precision &&
+            strcmp(model->variant, variant) == 0)
             found = model;
     }
     VinciContext *own = !found && shared->count < MOST_MODELS ? vinci_create() : NULL;
     if (own) {
         found = &shared->models[shared->count++];
-        *found = (SharedModel){workload, "", own};
+        *found = (SharedModel){workload, "", precision, own};
         prepare(found, sweep, design);
     }
     pthread_mutex_unlock(&shared->lock);

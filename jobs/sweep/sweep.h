@@ -156,8 +156,8 @@ bool design_settings(Arena *arena, const Sweep *sweep, const Design *design,
 typedef struct SharedModels SharedModels;
 SharedModels *shared_models_create(Arena *arena);
 void shared_models_destroy(SharedModels *shared);
-/* On any thread. NULL if the point must prepare its own workload. */
-const struct PreparedModel *shared_models_find(SharedModels *shared, Arena *scratch,
+/* On any thread. `point` has the design's settings. NULL if it must prepare its own workload. */
+const struct PreparedModel *shared_models_find(SharedModels *shared, VinciContext *point,
                                                const Sweep *sweep, const Design *design,
                                                const SweepWorkload *workload);
 

@@ -34,6 +34,21 @@ Test(sweep, takes_lists_ranges_and_doubling_steps) {
     assert_contains(shell_refused(SWEEP "--vary batch=1,2"), "batch");
 }
 
+/* Only the first of these chips has a float32 cube, so the model's default precision differs. */
+Test(sweep, a_point_keeps_the_default_precision_of_its_own_chip) {
+    sandbox_write_text("config.json",
+                       "{\"model_type\": \"qwen3_moe\", \"dtype\": \"float32\", \"vocab_size\": 64,"
+                       " \"hidden_size\": 32, \"intermediate_size\": 32, \"num_hidden_layers\": 1,"
+                       " \"num_attention_heads\": 2, \"num_key_value_heads\": 1, \"head_dim\": 16,"
+                       " \"num_experts\": 2, \"num_experts_per_tok\": 1,"
+                       " \"moe_intermediate_size\": 32}");
+    shell_ok(
+        "vinci sweep config.json --dim sequence=4 --vary chip=ascend910b3,ascend910a --jobs 1");
+    const json_t *alone = shell_json("vinci run config.json --dim sequence=4 --chip ascend910a");
+    cr_assert_eq(sandbox_sql_int("SELECT cycles FROM points WHERE number = 1"),
+                 (int64_t)number_in(alone, "cycles"));
+}
+
 Test(sweep, a_point_is_the_run_that_its_stored_chip_gives) {
     shell_ok("vinci sweep " PRODUCT "--vary N=40,300 --vary core.vector_cores=0,1"
              " --derive 'cube.m=8*(1+core.vector_cores)' --set l1.size=64KiB");
