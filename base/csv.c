@@ -272,7 +272,14 @@ bool csv_whole_number(const CsvTable *table, const char *cell, double *number) {
     return table->separator == ',' ? *number == as_point : fraction != floor(fraction);
 }
 
+static bool looks_like_formula(const char *cell) {
+    cell += strspn(cell, " \t\r\n");
+    return *cell && strchr("=+-@", *cell) && cell[1 + strspn(cell + 1, "0123456789.")] != '\0';
+}
+
 void csv_append_cell(Text *text, const char *cell) {
+    if (looks_like_formula(cell))
+        cell = arena_printf(text->arena, "'%s", cell);
     size_t length = strlen(cell);
     if (strcspn(cell, ",;\"\t\r\n") == length) {
         text_append(text, cell, length);

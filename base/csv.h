@@ -41,7 +41,8 @@ bool csv_is_ambiguous(const char *cell);
 /* Sets the table's decimal mark, if it is not set and a cell of this column of numbers shows it. */
 void csv_learn_decimal_mark(CsvTable *table, int column);
 
-/* Appends a cell, quoted if it needs to be. The caller adds commas and newlines. */
+/* Appends a cell, quoted if it needs to be. Text that a spreadsheet would run as a formula gets an
+ * apostrophe before it. The caller adds commas and newlines. */
 void csv_append_cell(Text *text, const char *cell);
 
 #endif

@@ -60,3 +60,16 @@ Test(csv, cells_are_quoted_when_they_must_be) {
     csv_append_cell(&text, "\"1,2\"");
     cr_assert_str_eq(text_string(&text), "plain \"\"\"1,2\"\"\"");
 }
+
+Test(csv, a_spreadsheet_takes_no_text_for_a_formula) {
+    static const char *const cases[][2] = {
+        {"=1+1", "'=1+1"}, {" @a", "' @a"},  {"+f(1,2)", "\"'+f(1,2)\""},
+        {"-a", "'-a"},     {"-1.5", "-1.5"}, {"a=b", "a=b"},
+        {"", ""},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        Text text = {&sandbox_arena};
+        csv_append_cell(&text, cases[i][0]);
+        cr_expect_str_eq(text_string(&text), cases[i][1]);
+    }
+}
