@@ -5,36 +5,19 @@ The exit status is 1 if a goal is missed.
 
 import argparse
 import csv
-import json
-import os
-import subprocess
 import sys
 from pathlib import Path
-from typing import Any, Optional
+from typing import Optional
 
-from program import VINCI
+from program import MODELS, Json, print_row, vinci_unless
 
-MODELS = Path(os.environ.get("VINCI_SHARED", "../shared"), "models")
 MOST_ESTIMATE_ERROR = 0.15
 MOST_WORKSPACE_WASTE = 0.10
-
-Json = dict[str, Any]
 
 
 def vinci(*arguments: str) -> Optional[Json]:
     """None if the chip's memory cannot hold the model."""
-    done = subprocess.run([VINCI, *arguments, "--json"], capture_output=True, text=True,
-                          check=False)
-    if done.returncode != 0 and "raise dram.size" in done.stderr:
-        return None
-    if done.returncode != 0:
-        sys.exit(f"vinci {' '.join(arguments)} failed:\n{done.stderr}")
-    result: Json = json.loads(done.stdout)
-    return result
-
-
-def print_row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    return vinci_unless("dram.size", *arguments)
 
 
 def measure(graph: dict[str, str], chip: str) -> list[str]:

@@ -5,20 +5,16 @@ The exit status is 1 if a goal is missed.
 
 import argparse
 import csv
-import json
-import os
 import random
 import re
 import shlex
-import subprocess
 import sys
 from pathlib import Path
-from typing import Any, NamedTuple, Optional
+from typing import NamedTuple, Optional
 
 from chips import KIB, MIB, draw_chip
-from program import VINCI, print_table, show_progress
+from program import MODELS, Json, print_table, show_progress, vinci_unless
 
-MODELS = Path(os.environ.get("VINCI_SHARED", "../shared"), "models")
 MOST_RUN_ERROR = 0.01
 MOST_KERNEL_ERROR = 0.03
 LEAST_KERNEL_SHARE = 0.01
@@ -34,8 +30,6 @@ WORKLOADS = (
     " --dim total_sequence=512",
     "-e 'Softmax(MatMul(float16[2000,1024], float16[1024,1500]))'",
 )
-
-Json = dict[str, Any]
 
 
 class Errors(NamedTuple):
@@ -59,14 +53,7 @@ class Case(NamedTuple):
 
 def run(arguments: list[str], timing: str) -> Optional[Json]:
     """None if the chip refuses the workload, or the run passes its limit."""
-    command = [VINCI, "run", *arguments, "--timing", timing, "--trace", "off", "--json"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode == 2:
-        return None
-    if done.returncode != 0:
-        sys.exit(f"{shlex.join(command)} failed:\n{done.stderr}")
-    result: Json = json.loads(done.stdout)
-    return result
+    return vinci_unless("", "run", *arguments, "--timing", timing, "--trace", "off")
 
 
 def error(fast: Json, exact: Json, key: str) -> float:
