@@ -199,3 +199,15 @@ bool path_has_suffix(const char *path, const char *suffix) {
     size_t length = strlen(path);
     return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
 }
+
+const char *path_base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *path_beside(Arena *arena, const char *name, const char *beside) {
+    const char *slash = strrchr(beside, '/');
+    if (name[0] == '/' || !slash)
+        return name;
+    return arena_printf(arena, "%.*s/%s", (int)(slash - beside), beside, name);
+}

@@ -109,8 +109,7 @@ static void set_name(Chip *chip, const char *name, size_t length) {
 }
 
 static void name_after_file(Chip *chip, const char *path) {
-    const char *slash = strrchr(path, '/');
-    const char *stem = slash ? slash + 1 : path;
+    const char *stem = path_base_name(path);
     const char *dot = strrchr(stem, '.');
     set_name(chip, stem, dot && dot != stem ? (size_t)(dot - stem) : strlen(stem));
 }
@@ -216,14 +215,6 @@ static bool load_text(Arena *arena, const char *text, const char *origin, bool i
     else
         name_after_file(&listing->chip, origin);
     return chip_validate(&listing->chip, error) || error_at(error, "%s", origin);
-}
-
-/* A base's path starts from the folder of the file that names it. */
-static const char *path_beside(Arena *arena, const char *name, const char *beside) {
-    const char *slash = strrchr(beside, '/');
-    if (name[0] == '/' || !slash)
-        return name;
-    return arena_printf(arena, "%.*s/%s", (int)(slash - beside), beside, name);
 }
 
 static bool load_named(Arena *arena, const char *name, const char *beside, int depth,

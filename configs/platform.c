@@ -175,7 +175,7 @@ static bool describe_nearest(const Platform *p, ChipListing *nearest) {
         ChipListing preset;
         if (!chip_describe(p->arena, chip_presets[i].name, &preset, p->error))
             return false;
-        bool is_real = strncmp(preset.chip.name, "ascend", strlen("ascend")) == 0;
+        bool is_real = text_starts_with(preset.chip.name, "ascend");
         if (is_real && distance_to(p, &preset.chip) < least) {
             least = distance_to(p, &preset.chip);
             *nearest = preset;

@@ -2,6 +2,8 @@
  * over, and lines up from the right, as broadcasting does. */
 #include "base/hostops/equation.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
@@ -29,7 +31,7 @@ static bool parse_term(const char *text, const char *end, int hidden_axes, Equat
         if (LETTERS[letter]) {
             if (!append_label(term, MAX_RANK + letter, error))
                 return false;
-        } else if (!has_ellipsis && strncmp(text, ELLIPSIS, strlen(ELLIPSIS)) == 0) {
+        } else if (!has_ellipsis && text_starts_with(text, ELLIPSIS)) {
             has_ellipsis = true;
             text += strlen(ELLIPSIS) - 1;
             for (int label = MAX_RANK - hidden_axes; label < MAX_RANK; label++) {
@@ -83,7 +85,7 @@ static bool parse_result(const char *text, Equation *equation, Error *error) {
             !append_label(result, label, error))
             return false;
     }
-    if (*text && strncmp(text, ARROW, strlen(ARROW)) != 0)
+    if (*text && !text_starts_with(text, ARROW))
         return error_set(error, ERROR_INPUT, "the equation has '%s' left over", text);
     if (*text && !parse_term(text + strlen(ARROW), text + strlen(text), hidden_axes, result, error))
         return false;

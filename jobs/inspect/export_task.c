@@ -108,10 +108,6 @@ static void read_tensors(const TaskExporter *exporter, int64_t number, ProfileTa
     }
 }
 
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* `window` has the filter's height, its width and the stride. The batch counts the groups. */
 static void describe_convolution(Arena *arena, const int64_t *window, int64_t batch,
                                  ProfileTask *task) {
@@ -144,7 +140,7 @@ static bool take_matrix(const char **layouts, int64_t batch, int64_t rows, int64
         shape.dim[shape.rank++] = batch;
     shape.dim[shape.rank++] = is_transposed ? columns : rows;
     shape.dim[shape.rank++] = is_transposed ? rows : columns;
-    *tensor = physical(shape, tensor->type, starts_with(layout, "nz") ? "nz" : "nd");
+    *tensor = physical(shape, tensor->type, text_starts_with(layout, "nz") ? "nz" : "nd");
     return is_transposed;
 }
 
@@ -168,12 +164,12 @@ static void describe_problem(Arena *arena, const char *problem, ProfileTask *tas
     const char *after_type = after_sizes ? strchr(after_sizes + 1, ' ') : NULL;
     if (!after_type || task->inputs.count < 2 || !shape_is_valid(&sizes))
         return;
-    bool is_causal = starts_with(problem, "causal_attention ");
-    if (starts_with(problem, "matmul "))
+    bool is_causal = text_starts_with(problem, "causal_attention ");
+    if (text_starts_with(problem, "matmul "))
         describe_product(arena, sizes.dim, after_type + 1, task);
-    else if (starts_with(problem, "conv"))
+    else if (text_starts_with(problem, "conv"))
         describe_convolution(arena, shape_of_text(problem + strlen("con")).dim, sizes.dim[0], task);
-    else if (is_causal || starts_with(problem, "attention "))
+    else if (is_causal || text_starts_with(problem, "attention "))
         describe_attention(arena, sizes.dim, is_causal, task);
 }
 

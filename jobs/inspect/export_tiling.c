@@ -5,6 +5,7 @@
 #include "jobs/inspect/tiling.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -60,7 +61,7 @@ static bool read_product(const char *problem, const char *schedule, RecordedProd
     unsigned families;
     if (sscanf(problem, "%63s %127s %63s %63[^,],%63[^,],%63s%n", kind, shape, type, p->layout[0],
                p->layout[1], p->layout[2], &used) != 6 ||
-        (strcmp(kind, "matmul") != 0 && strncmp(kind, "conv", 4) != 0) || strchr(kind, '+') ||
+        (strcmp(kind, "matmul") != 0 && !text_starts_with(kind, "conv")) || strchr(kind, '+') ||
         !schedule_parse(schedule, &p->schedule, &families, &(Error){0}))
         return false;
     char *next = shape;

@@ -3,6 +3,7 @@
 #include "jobs/run/run.h"
 
 #include "base/files/tensor_file.h"
+#include "base/text.h"
 #include "sim/check/check.h"
 #include "sim/host.h"
 
@@ -95,7 +96,7 @@ static const char *unused_stem(Arena *arena, Map *used, const char *name) {
             *c = '_';
     }
     /* The names output_N are taken by --outputs. */
-    bool is_free = plain[0] && strncmp(plain, "output_", strlen("output_")) != 0;
+    bool is_free = plain[0] && !text_starts_with(plain, "output_");
     const char *stem = is_free ? plain : arena_printf(arena, "tensor_%s", plain);
     const char *unused = stem;
     for (int n = 2; map_get(used, unused); n++)

@@ -2,6 +2,7 @@
  * list of the program's tensors that are resident, chosen by the rules of docs/profiles.md. */
 #include "jobs/run/run.h"
 
+#include "base/text.h"
 #include "compiler/kernel/plan/residency.h"
 
 #include <inttypes.h>
@@ -88,7 +89,7 @@ static Program *compile_in_blocks(Arena *arena, const ProfileTask *task, const G
 static Program *without_place(Error *error) {
     char *message = error->message;
     const char *cause = strstr(message, ": ");
-    if (strncmp(message, "-e", 2) == 0 && cause)
+    if (text_starts_with(message, "-e") && cause)
         memmove(message, cause + 2, strlen(cause + 2) + 1);
     return NULL;
 }

@@ -29,16 +29,10 @@ bool sweep_is_file(const char *path) {
     return path_has_suffix(path, ".ini") || path_has_suffix(path, ".sweep");
 }
 
-static const char *beside(const SweepFile *file, const char *name) {
-    const char *slash = strrchr(file->path, '/');
-    if (name[0] == '/' || !slash)
-        return name;
-    return arena_printf(file->arena, "%.*s/%s", (int)(slash - file->path), file->path, name);
-}
-
 /* A chip's name is a path only if such a file exists; otherwise it names a preset. */
 static const char *chip_beside(const SweepFile *file, const char *name) {
-    return path_is_file(beside(file, name)) ? beside(file, name) : name;
+    const char *path = path_beside(file->arena, name, file->path);
+    return path_is_file(path) ? path : name;
 }
 
 static bool refuse_key(Arena *arena, const char *name, Error *error) {
@@ -123,8 +117,8 @@ static bool take_workload(SweepFile *file, const char *title, const IniEntry *en
         return error_set(error, ERROR_INPUT,
                          "[workload %s] already has a file or an expression, at %s", workload->name,
                          workload->place);
-    workload->source =
-        is_file ? (Source){.path = beside(file, value)} : (Source){.expression = value};
+    workload->source = is_file ? (Source){.path = path_beside(file->arena, value, file->path)}
+                               : (Source){.expression = value};
     workload->place = arena_printf(file->arena, "%s:%d", file->path, entry->line);
     if (workload_kind(workload->source) == WORKLOAD_KERNEL)
         return error_set(error, ERROR_INPUT,

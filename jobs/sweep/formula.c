@@ -2,6 +2,7 @@
 #include "jobs/sweep/sweep.h"
 
 #include "base/infix.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -34,7 +35,7 @@ bool formula_read_number(const char **text, double *value) {
     *text = suffix + 1;
     while (isalnum((unsigned char)**text))
         ++*text;
-    if (strncmp(*text, "/s", 2) == 0 && !isalnum((unsigned char)(*text)[2]))
+    if (text_starts_with(*text, "/s") && !isalnum((unsigned char)(*text)[2]))
         *text += 2;
     char word[QUANTITY_BYTES];
     snprintf(word, sizeof word, "%.*s", (int)(*text - start), start);

@@ -1,11 +1,11 @@
 /* `vinci sweep`, which runs a sweep or one shard of it, and `vinci merge`, which joins the
  * databases of shards and names any points that are still missing. */
 #include "base/file.h"
+#include "base/text.h"
 #include "jobs/sweep/sweep.h"
 #include "traces/store/sweeps.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     MAX_SHARDS_NAMED = 50
@@ -17,7 +17,7 @@ static const char common_failure_sql[] =
     " HAVING count(*) = (SELECT point_count FROM sweeps WHERE id = ?1)";
 
 static bool check_csv_path(VinciContext *context, const char *path) {
-    return !path || path_has_suffix(path, ".csv") || strncmp(path, "/dev/", 5) == 0 ||
+    return !path || path_has_suffix(path, ".csv") || text_starts_with(path, "/dev/") ||
            error_set(&context->error, ERROR_INPUT,
                      "%s: -o saves the points as CSV, so the name must end in .csv", path);
 }

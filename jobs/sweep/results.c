@@ -2,9 +2,8 @@
  * sweep is described in the same way as a fresh one. */
 #include "base/csv.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "jobs/sweep/sweep.h"
-
-#include <string.h>
 
 /* A key is reported as having no effect if it changes no time by this fraction. */
 #define NO_CHANGE 0.005
@@ -74,7 +73,7 @@ static void find_unchanged(VinciContext *context, int64_t sweep) {
     const json_t *axes = json_object_get(context->document, "axes");
     for (size_t a = 0; a < json_array_size(axes); a++) {
         const char *key = json_string_value(json_object_get(json_array_get(axes, a), "key"));
-        if (!key || strncmp(key, "energy.", 7) == 0 || strncmp(key, "area.", 5) == 0)
+        if (!key || text_starts_with(key, "energy.") || text_starts_with(key, "area."))
             continue;
         Query query = query_start(&context->database, unchanged_sql, sweep);
         query_bind_int(&query, 2, (int64_t)a);

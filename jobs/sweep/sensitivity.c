@@ -1,5 +1,6 @@
 /* `vinci sensitivity`: a one-at-a-time analysis. It runs a sweep that halves and doubles each of
  * the chip's resources in turn, and ranks the resources by their effect on the time. */
+#include "base/text.h"
 #include "jobs/sweep/sweep.h"
 
 #include <math.h>
@@ -21,7 +22,7 @@ static bool is_resource(const char *key) {
         if (strcmp(key, resources[i]) == 0)
             return true;
     }
-    return strncmp(key, "path.", strlen("path.")) == 0;
+    return text_starts_with(key, "path.");
 }
 
 /* Each resource gets an axis of three values: the chip's own, half of that, and twice that. */

@@ -3,6 +3,7 @@
  * task, so --assume needs no new compilation. The program's count of MACs is adjusted to match. */
 #include "jobs/workload/workload.h"
 
+#include "base/text.h"
 #include "sim/host.h"
 
 #include <errno.h>
@@ -90,7 +91,6 @@ static const char *routing_text(Arena *arena, const ExpertRouting *routing) {
 
 /* Tensors have stand-ins where they hold the experts that a router chose. */
 static void explain_stand_ins(VinciContext *context, Workload *workload) {
-    static const char grouped[] = "grouped_matmul";
     Arena *arena = &context->arena;
     const Program *program = workload->program;
     Needs needs = needs_find(&context->scratch, program, false);
@@ -101,7 +101,7 @@ static void explain_stand_ins(VinciContext *context, Workload *workload) {
     }
     bool has_experts = false;
     VEC_EACH (const Task, task, &program->tasks)
-        has_experts |= task->problem && strncmp(task->problem, grouped, strlen(grouped)) == 0;
+        has_experts |= task->problem && text_starts_with(task->problem, "grouped_matmul");
     if (assumed && has_experts)
         notices_add(arena, &workload->notices,
                     "data decides the experts; without values, the timing assumes %s, and the same "

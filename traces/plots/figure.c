@@ -1,6 +1,7 @@
 /* What all plots share: safe quoting of users' text, the frame and title, and the time axis. */
 #include "traces/plots/figure.h"
 
+#include "base/file.h"
 #include "traces/store/database.h"
 
 #include <ctype.h>
@@ -64,8 +65,7 @@ const char *figure_quote(Figure *figure, const char *text, int width) {
 }
 
 const char *figure_short_name(const char *workload) {
-    const char *slash = strrchr(workload, '/');
-    return slash && !strchr(workload, '(') ? slash + 1 : workload;
+    return strchr(workload, '(') ? workload : path_base_name(workload);
 }
 
 void figure_place(Figure *figure, Box frame) {

@@ -2,6 +2,7 @@
  * script only in escaped form, so every "$name" in the script is a block of data. */
 #include "base/file.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "traces/plots/figure.h"
 
 #include <limits.h>
@@ -13,9 +14,7 @@
 /* A file's name for a script in the same folder. Without "./", gnuplot would run a name that starts
  * with | or <. */
 static const char *name_from_beside(Figure *figure, const char *path) {
-    const char *slash = strrchr(path, '/');
-    return figure_quote(figure, arena_printf(figure->arena, "./%s", slash ? slash + 1 : path),
-                        INT_MAX);
+    return figure_quote(figure, arena_printf(figure->arena, "./%s", path_base_name(path)), INT_MAX);
 }
 
 bool figure_keep(Figure *figure, const char *path, Error *error) {
@@ -29,7 +28,7 @@ bool figure_keep(Figure *figure, const char *path, Error *error) {
         text_append(&kept, at, (size_t)(mark - at));
         at = mark + 1 + strspn(mark + 1, "abcdefghijklmnopqrstuvwxyz0123456789_");
         const char *name = arena_string(arena, mark + 1, (size_t)(at - mark - 1));
-        if (strncmp(at, BLOCK_START, strlen(BLOCK_START)) != 0) {
+        if (!text_starts_with(at, BLOCK_START)) {
             const char *file = map_get(&files, name);
             text_printf(&kept, "%s%s", file ? "" : "$", file ? file : name);
             continue;

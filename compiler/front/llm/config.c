@@ -40,6 +40,7 @@ typedef struct {
 
 static const ModelFamily families[] = {
 #define FAMILY(names, keys, defaults, ...) {names, keys, defaults, {.path = NULL, __VA_ARGS__}},
+#include "base/attr.h"
 #include "compiler/front/llm/families.def"
 };
 
@@ -149,8 +150,6 @@ static int read_choice(Reader *r, const char *key, const char *const *words) {
     return 0;
 }
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 static void require_multiple(Reader *r, const char *key, int64_t size, const char *of,
                              int64_t divisor) {
     if (size % divisor != 0)
@@ -258,7 +257,7 @@ static void read_rope(Reader *r, LlmConfig *c) {
     LlmRope *rope = &c->rope;
     rope->scaling = scalings[read_choice(
         r, either(r, "rope_type", "type"),
-        WORDS("default", "mrope", "linear", "dynamic", "llama3", "yarn", "longrope"))];
+        CHOICES("default", "mrope", "linear", "dynamic", "llama3", "yarn", "longrope"))];
     rope->theta = read_positive(r, "rope_theta", 10000);
     if (read_real(r, "partial_rotary_factor", 1) != 1)
         fail(r, ERROR_UNSUPPORTED, "a partial_rotary_factor other than 1 is not supported");
@@ -306,8 +305,8 @@ static void read_windows(Reader *r, LlmConfig *c) {
 }
 
 static void read_grouped_routing(Reader *r, LlmExperts *experts) {
-    read_choice(r, "scoring_func", WORDS("sigmoid"));
-    read_choice(r, "topk_method", WORDS("noaux_tc"));
+    read_choice(r, "scoring_func", CHOICES("sigmoid"));
+    read_choice(r, "topk_method", CHOICES("noaux_tc"));
     experts->shared = read_size(r, "n_shared_experts", 0, MOST_HEADS);
     experts->groups = read_size(r, "n_group", 1, MOST_HEADS);
     experts->chosen_groups = read_size(r, "topk_group", 1, experts->groups);
@@ -356,7 +355,8 @@ static void read_model(Reader *r, const ModelFamily *family, LlmConfig *c) {
                                                 ACTIVATION_GELU,      ACTIVATION_GELU_TANH,
                                                 ACTIVATION_GELU_TANH, ACTIVATION_RELU};
     c->activation = activations[read_choice(
-        r, "hidden_act", WORDS("silu", "swish", "gelu", "gelu_new", "gelu_pytorch_tanh", "relu"))];
+        r, "hidden_act",
+        CHOICES("silu", "swish", "gelu", "gelu_new", "gelu_pytorch_tanh", "relu"))];
     c->type = dtype_from_name(read_word(r, either(r, "dtype", "torch_dtype"), ""));
     /* The first checkpoints of compressed-tensors have the second spelling. */
     const json_t *scheme = find(r->keys, either(r, "quantization_config", "compression_config"));

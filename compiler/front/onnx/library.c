@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "compiler/front/text/parser.h"
 
 #include <string.h>
@@ -60,7 +61,7 @@ void library_add_kernel(Library *library, const Onnx__NodeProto *name,
 }
 
 static bool has_private_name(const char *name) {
-    return strncmp(name, private_domain, strlen(private_domain)) == 0;
+    return text_starts_with(name, private_domain);
 }
 
 bool library_list_functions(Library *library, Error *error) {

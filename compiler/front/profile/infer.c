@@ -1,5 +1,6 @@
 /* Gives shapes to the tasks that the profiler records without any, where the rows around them tell.
  * The rows must be in the order in which they ran. */
+#include "base/text.h"
 #include "compiler/front/profile/profile.h"
 
 #include <string.h>
@@ -38,8 +39,7 @@ static void infer_clearings(Arena *arena, ProfileRows *rows) {
 /* ---- The buckets of data-parallel training ---- */
 
 static bool updates_weights(const ProfileTask *task) {
-    return strncmp(task->op, "Foreach", strlen("Foreach")) == 0 ||
-           strcmp(profile_class(task), "optimizer") == 0;
+    return text_starts_with(task->op, "Foreach") || strcmp(profile_class(task), "optimizer") == 0;
 }
 
 static bool is_bare_all_reduce(const ProfileTask *task) {

@@ -1,9 +1,8 @@
 /* Translates matrix products. The profiler does not record which operands are transposed, so all
  * four combinations are tried against the shapes, and the one that implies the least padding is
  * taken. */
+#include "base/text.h"
 #include "compiler/front/profile/translation.h"
-
-#include <string.h>
 
 enum {
     OFFSETS_INPUT = 3 /* of a product of floats with a quantised weight */
@@ -216,7 +215,7 @@ Expr *translate_product(Translation *t) {
     Product product;
     RowOperand result;
     bool has_matrices = read_operands(t, &product, &result);
-    if (has_matrices && strncmp(t->task->op, "Transpose", strlen("Transpose")) == 0) {
+    if (has_matrices && text_starts_with(t->task->op, "Transpose")) {
         move_batch_first(&product.operand[0], &product.operand[1].shape);
         move_batch_first(&result, &product.operand[1].shape);
     }

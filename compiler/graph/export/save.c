@@ -157,7 +157,7 @@ static bool add_initializer(Writer *writer, const Value *constant, DataFile *fil
         memcpy(file->contents + offset, values.data, tensor_bytes(&values));
         arena_rewind(arena, mark);
         file->bytes += stored_bytes(constant);
-        location = strrchr(file->path, '/') ? strrchr(file->path, '/') + 1 : file->path;
+        location = path_base_name(file->path);
     }
     if (!location && !recipe_evaluate(arena, constant->constant, &tensor, error))
         return false;

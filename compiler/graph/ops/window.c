@@ -1,4 +1,5 @@
 /* Shape and MAC rules for base/operators/window.def: convolutions, pools and resampling. */
+#include "base/text.h"
 #include "compiler/graph/ops/rules.h"
 
 #include <math.h>
@@ -49,7 +50,7 @@ static bool read_sliding(const Node *node, const Shape *weights, Sliding *s, Err
         s->reach[i] = (size - 1) * dilations.at[i] + 1;
     }
     const char *auto_pad = attr_string(&node->op.attrs, "auto_pad", "NOTSET");
-    s->keeps_size = strncmp(auto_pad, "SAME", strlen("SAME")) == 0;
+    s->keeps_size = text_starts_with(auto_pad, "SAME");
     if (strcmp(auto_pad, "VALID") == 0)
         s->pads = (Ints){0};
     return true;

@@ -1,5 +1,6 @@
 /* The `substitute` pass. It shortens chains of Reshape, Transpose and Cast, removes a Slice, Pad or
  * pool that leaves its input unchanged, and merges a Pad of zeros into the Conv that follows it. */
+#include "base/text.h"
 #include "compiler/graph/passes/rewrite.h"
 
 #include <string.h>
@@ -134,7 +135,7 @@ static void take_padding(Rewriter *rewriter, Node *conv) {
     const Node *pad = producer_of(node_input(conv, 0), OP_Pad);
     Attrs attrs = conv->op.attrs;
     int64_t pads[2 * MAX_RANK];
-    if (!pad || strncmp(attr_string(&attrs, "auto_pad", ""), "SAME", strlen("SAME")) == 0 ||
+    if (!pad || text_starts_with(attr_string(&attrs, "auto_pad", ""), "SAME") ||
         !read_pixel_pads(pad, pads))
         return;
     int count = 2 * (input_shape(conv, 0)->rank - 2);

@@ -1,6 +1,7 @@
 /* Expansions of Conv and ConvTranspose. A transposed convolution of stride s becomes a plain
  * convolution with s filters for each original filter, one for each phase of the output, whose
  * results are interleaved (a sub-pixel convolution). So no products are spent on inserted zeros. */
+#include "base/text.h"
 #include "compiler/kernel/expand/arrange.h"
 #include "compiler/kernel/expand/quantized.h"
 #include "compiler/kernel/expand/sliding.h"
@@ -86,7 +87,7 @@ static Prim *interleave_phases(PrimGraph *g, Prim *sums, const Sliding *sliding,
 /* How much of the full result is cut from the start of spatial axis `index`. */
 static int64_t cropped_before(const Expansion *e, const SlidingAxis *axis, int index) {
     const char *mode = attr_string(e->attrs, "auto_pad", "NOTSET");
-    if (!attr_find(e->attrs, "output_shape") && strncmp(mode, "SAME", strlen("SAME")) != 0)
+    if (!attr_find(e->attrs, "output_shape") && !text_starts_with(mode, "SAME"))
         return axis->pad_before;
     int64_t full = (axis->input - 1) * axis->stride + sliding_reach(axis) +
                    attr_int_at(e->attrs, "output_padding", index, 0);
