@@ -5,6 +5,7 @@
 #include "compiler/compiler.h"
 #include "compiler/graph/edit.h"
 #include "compiler/vendor/rules.h"
+#include "isa/join.h"
 
 /* For the kernels that the stages share. */
 #define MEMO_BYTES (16 << 20)
@@ -71,23 +72,12 @@ static void add_host_tensors(Joiner *j, const Graph *model, const Program *first
 static void add_tasks(Joiner *j, int stage, const Program *part) {
     Program *whole = j->whole;
     int first_task = whole->tasks.count;
-    VEC_EACH (const Task, original, &part->tasks) {
-        Task task = *original;
-        task.name = claim_name(j->arena, &j->names, task.name);
-        task.stage = stage;
-        task.kernel += task.kind == TASK_LAUNCH ? whole->kernels.count : 0;
-        vec_unshare(j->arena, &task.waits);
-        VEC_EACH (int, awaited, &task.waits)
-            *awaited += first_task;
-        vec_unshare(j->arena, &task.prefetches);
-        VEC_EACH (Prefetch, range, &task.prefetches)
-            range->tensor += j->first_tensor[stage];
-        vec_unshare(j->arena, &task.arguments);
-        VEC_EACH (Argument, argument, &task.arguments)
-            argument->tensor += argument->tensor >= 0 ? j->first_tensor[stage] : 0;
-        vec_push(j->arena, &whole->tasks, task);
+    program_append_tasks(j->arena, whole, part, j->first_tensor[stage]);
+    for (int at = first_task; at < whole->tasks.count; at++) {
+        Task *task = &whole->tasks.items[at];
+        task->name = claim_name(j->arena, &j->names, task->name);
+        task->stage = stage;
     }
-    vec_append(j->arena, &whole->kernels, &part->kernels);
 }
 
 static Program *join(Arena *arena, const Graph *model, const ShardedModel *sharded,
@@ -107,7 +97,6 @@ static Program *join(Arena *arena, const Graph *model, const ShardedModel *shard
     for (int stage = 0; stage < stages; stage++) {
         add_tensors(&j, model, stage, parts[stage]);
         add_tasks(&j, stage, parts[stage]);
-        whole->workspace_bytes = max_i64(whole->workspace_bytes, parts[stage]->workspace_bytes);
     }
     add_host_tensors(&j, model, parts[0]);
     return whole;

@@ -9,6 +9,7 @@ sources += files(
   'cost_banks.c',
   'cost_start.c',
   'flow.c',
+  'join.c',
   'operands.c',
   'parallelism.c',
   'recipe_list.c',

@@ -4,6 +4,7 @@
 #include "jobs/run/run.h"
 
 #include "compiler/front/topology/topology.h"
+#include "isa/join.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -130,31 +131,17 @@ static const char *unique_name(Arena *arena, Map *taken, const char *name) {
 static void join_program(Arena *arena, Program *whole, Row *row) {
     const Program *part = row->original->program;
     row->first_task = whole->tasks.count;
-    for (int t = 0; t < part->tasks.count; t++) {
-        Task task = part->tasks.items[t];
-        task.name =
-            part->tasks.count == 1 ? row->name : arena_printf(arena, "%s/%s", row->name, task.name);
-        task.kernel += whole->kernels.count;
-        vec_unshare(arena, &task.arguments);
-        for (int a = 0; a < task.arguments.count; a++) {
-            if (task.arguments.items[a].tensor >= 0)
-                task.arguments.items[a].tensor += whole->tensors.count;
-        }
-        vec_unshare(arena, &task.prefetches);
-        VEC_EACH (Prefetch, range, &task.prefetches)
-            range->tensor += whole->tensors.count;
-        vec_unshare(arena, &task.waits);
-        for (int w = 0; w < task.waits.count; w++)
-            task.waits.items[w] += row->first_task;
-        vec_push(arena, &whole->tasks, task);
+    program_append_tasks(arena, whole, part, whole->tensors.count);
+    for (int at = row->first_task; at < whole->tasks.count; at++) {
+        Task *task = &whole->tasks.items[at];
+        task->name = part->tasks.count == 1 ? row->name
+                                            : arena_printf(arena, "%s/%s", row->name, task->name);
     }
-    vec_append(arena, &whole->kernels, &part->kernels);
     for (int i = 0; i < part->tensors.count; i++) {
         ProgramTensor tensor = part->tensors.items[i];
         tensor.name = arena_printf(arena, "%s/%s", row->name, tensor.name);
         vec_push(arena, &whole->tensors, tensor);
     }
-    whole->workspace_bytes = max_i64(whole->workspace_bytes, part->workspace_bytes);
     ProgramOrigin *origin = &whole->origin;
     origin->model_hash = hash_bytes(origin->model_hash, row->key, strlen(row->key));
     origin->macs += part->origin.macs;
