@@ -1,6 +1,7 @@
 sources += files(
   'bank.c',
   'context.c',
+  'json.c',
   'judge.c',
   'model_defaults.c',
   'options.c',

@@ -39,12 +39,6 @@ typedef struct {
     Text text;
 } Table;
 
-static Query kernel_query(const Table *table, const Launch *launch, const char *sql) {
-    Query query = query_start(table->selection->database, sql, table->selection->run);
-    query_bind_int(&query, 2, launch->number);
-    return query;
-}
-
 static void add_cell(Table *table, const char *cell) {
     csv_append_cell(&table->text, cell);
     text_printf(&table->text, ",");
@@ -113,9 +107,9 @@ static void add_core_columns(Table *table, const Launch *launch, const CoreKind 
     add_time(table, core_cycles);
     text_printf(&table->text, "%" PRId64 ",", cores * launch->core_cycles);
     for (int i = 0; i < kind->pipe_count; i++) {
-        Query share = kernel_query(table, launch,
-                                   "SELECT total(share) FROM kernel_units WHERE run = ?1"
-                                   " AND number = ?2 AND unit = ?3 AND state = 'busy'");
+        Query share = export_kernel_query(&table->exporter, launch->number,
+                                          "SELECT total(share) FROM kernel_units WHERE run = ?1"
+                                          " AND number = ?2 AND unit = ?3 AND state = 'busy'");
         query_bind_text(&share, 3, isa_pipe_name(kind->pipes[i]));
         double busy =
             query_next(&share) && core_cycles > 0

@@ -32,16 +32,16 @@ static const char *const leading_ops[][2] = {
     {"AveragePool", "AvgPool"},
 };
 
-static Query kernel_query(const TaskExporter *exporter, int64_t number, const char *sql) {
+Query export_kernel_query(const TaskExporter *exporter, int64_t number, const char *sql) {
     Query query = query_start(exporter->selection->database, sql, exporter->selection->run);
     query_bind_int(&query, 2, number);
     return query;
 }
 
 static const char *leading_op(const TaskExporter *exporter, int64_t number) {
-    Query ops = kernel_query(exporter, number,
-                             "SELECT op FROM kernel_nodes WHERE run = ?1 AND number = ?2"
-                             " AND op NOT NULL ORDER BY position");
+    Query ops = export_kernel_query(exporter, number,
+                                    "SELECT op FROM kernel_nodes WHERE run = ?1 AND number = ?2"
+                                    " AND op NOT NULL ORDER BY position");
     const char *type = NULL;
     int best = COUNT_OF(leading_ops);
     while (query_next(&ops)) {
@@ -89,12 +89,13 @@ static ProfileTensor physical(Shape shape, DType type, const char *layout) {
 
 /* The profiler lists neither a kernel's workspace nor its tiling data. */
 static void read_tensors(const TaskExporter *exporter, int64_t number, ProfileTask *task) {
-    Query tensors = kernel_query(exporter, number,
-                                 "SELECT shape, type, layout, written, name GLOB '*/tiling'"
-                                 " FROM kernel_tensors k"
-                                 " JOIN tensors t ON t.run = k.run AND t.number = k.tensor"
-                                 " WHERE k.run = ?1 AND k.number = ?2 AND name NOT GLOB '*/rings'"
-                                 " ORDER BY position");
+    Query tensors =
+        export_kernel_query(exporter, number,
+                            "SELECT shape, type, layout, written, name GLOB '*/tiling'"
+                            " FROM kernel_tensors k"
+                            " JOIN tensors t ON t.run = k.run AND t.number = k.tensor"
+                            " WHERE k.run = ?1 AND k.number = ?2 AND name NOT GLOB '*/rings'"
+                            " ORDER BY position");
     task->is_static = true;
     while (query_next(&tensors)) {
         if (query_int(&tensors, 4)) {

@@ -25,6 +25,9 @@ typedef struct {
     Map verdicts; /* by replay key: whether that task compiles */
 } TaskExporter;
 
+/* Starts a query whose ?1 is the run, and whose ?2 is a kernel's number. */
+Query export_kernel_query(const TaskExporter *exporter, int64_t number, const char *sql);
+
 /* The recorded kernel with this number, as a task that `validate` can read. */
 ProfileTask export_task(TaskExporter *exporter, int64_t number, const char *engine,
                         const char *problem, int64_t block_dim);

@@ -8,7 +8,6 @@
 #include "traces/diagnosis/diagnosis.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     DEFAULT_PROMPT = 512,
@@ -155,16 +154,6 @@ static bool set_step(VinciContext *context, const Settings *users, const ServedS
            settings_apply(arena, settings, VINCI_OPTION_TIMING, "fast", &context->error);
 }
 
-static void keep_notices(Arena *arena, Request *request, const Names *notices) {
-    for (int i = 0; i < notices->count; i++) {
-        bool is_new = true;
-        for (int earlier = 0; earlier < request->notices.count; earlier++)
-            is_new &= strcmp(request->notices.items[earlier], notices->items[i]) != 0;
-        if (is_new)
-            notices_add(arena, &request->notices, "%s", notices->items[i]);
-    }
-}
-
 static bool run_step(VinciContext *context, Request *request, ServedStep *step, bool records,
                      Run *run) {
     if (!(records ? run_prepare : run_compile)(context, run) ||
@@ -211,7 +200,7 @@ bool serve_simulate(VinciContext *context, Request *request, bool records, Run *
         has_run =
             set_step(context, &users, step) && run_step(context, request, step, records, last);
         if (has_run)
-            keep_notices(&kept, request, &last->workload.notices);
+            notices_merge(&kept, &request->notices, &last->workload.notices);
         if (has_run && i + 1 < request->steps.count) {
             context->settings = users;
             arena_rewind(&context->arena, mark);
@@ -220,7 +209,7 @@ bool serve_simulate(VinciContext *context, Request *request, bool records, Run *
     }
     Names notices = request->notices;
     request->notices = (Names){0};
-    keep_notices(&context->arena, request, &notices);
+    notices_merge(&context->arena, &request->notices, &notices);
     arena_free(&kept);
     if (has_run)
         add_up(request);

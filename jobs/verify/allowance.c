@@ -18,8 +18,6 @@ enum {
      * chip may. */
     COARSER_BITS = 2,
     MOST_ROUNDING_TRIALS = 16,
-    FLOAT16_BITS = 11,
-    BFLOAT16_BITS = 8,
 };
 
 static bool rounds(const Node *node) {
@@ -73,9 +71,9 @@ bool allowance_has_small_floats(const Graph *graph, int output) {
 
 static int significant_bits(DType type, Precision precision) {
     if (type == DTYPE_BF16 || (type == DTYPE_F32 && precision == PRECISION_BF16))
-        return BFLOAT16_BITS;
+        return dtype_digits(DTYPE_BF16);
     if (type == DTYPE_F16 || (type == DTYPE_F32 && precision != PRECISION_FP32))
-        return FLOAT16_BITS;
+        return dtype_digits(DTYPE_F16);
     return FLT_MANT_DIG;
 }
 

@@ -3,6 +3,7 @@
  * underflows. Each symbolic dimension is varied in turn. Each case runs in a context of its own,
  * under the race checker. */
 #include "base/float_bits.h"
+#include "compiler/graph/edit.h"
 #include "jobs/verify/verify.h"
 
 #include <float.h>
@@ -121,7 +122,7 @@ static bool is_small(VinciContext *context) {
         return false;
     bool fits = model->macs <= MOST_MACS;
     for (int i = 0; i < model->graph->nodes.count; i++) {
-        const Value *result = model->graph->nodes.items[i]->outputs.items[0];
+        const Value *result = node_output(model->graph->nodes.items[i], 0);
         fits &= !result || shape_elements(&result->shape) <= MOST_ELEMENTS;
     }
     return fits || error_set(&context->error, ERROR_CAPACITY, "too large for a quick trial");

@@ -43,16 +43,6 @@ static void bind_bucket(Arena *arena, Settings *settings, const char *bucket) {
         vec_push(arena, &settings->dims, dim);
 }
 
-static void add_new_notices(Arena *arena, Names *notices, const Names *more) {
-    for (int i = 0; i < more->count; i++) {
-        int at = 0;
-        while (at < notices->count && strcmp(notices->items[at], more->items[i]) != 0)
-            at++;
-        if (at == notices->count)
-            vec_push(arena, notices, more->items[i]);
-    }
-}
-
 static bool add_bucket(VinciContext *context, Workload *workload, const Workload *bucket) {
     Arena *arena = &context->arena;
     const char *shapes = shapes_of(arena, bucket->program);
@@ -62,7 +52,7 @@ static bool add_bucket(VinciContext *context, Workload *workload, const Workload
             return error_set(&context->error, ERROR_INPUT, "an earlier bucket has the same shapes");
     }
     *end = bucket->program;
-    add_new_notices(arena, &workload->notices, &bucket->notices);
+    notices_merge(arena, &workload->notices, &bucket->notices);
     return true;
 }
 

@@ -7,6 +7,7 @@ sources += files(
   'parallel.c',
   'pictures.c',
   'precision.c',
+  'programs.c',
   'samples.c',
   'sizes.c',
   'workload.c',

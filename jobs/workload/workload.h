@@ -34,6 +34,8 @@ typedef struct PreparedModel {
 
 /* Appends a line for the user, formatted as by printf. */
 #define notices_add(arena, notices, ...) vec_push(arena, notices, arena_printf(arena, __VA_ARGS__))
+/* Appends a copy of each line that is not there yet. */
+void notices_merge(Arena *arena, Names *notices, const Names *more);
 
 /* The kind follows from the file's suffix. */
 WorkloadKind workload_kind(Source source);
@@ -51,8 +53,6 @@ GivenInputs workload_given_inputs(Arena *arena, const Workload *workload);
  * the seeded values to use when the user gives none. */
 void workload_note_origin(Program *program, const Model *model, Precision precision);
 
-/* The chips of --parallel; 1 if they are over the limit, which compiling then reports. */
-int workload_chips(const Settings *settings);
 LoadOptions workload_load_options(const Settings *settings, Source source);
 /* The tensors in `given` may bind the model's symbolic shapes. */
 Model *workload_load_model(VinciContext *context, Source source, const GivenInputs *given);
@@ -64,6 +64,10 @@ bool workload_prepare_model(VinciContext *context, const GivenInputs *given,
 /* Loads and simplifies another copy of a model. It writes no dumps, and returns NULL without an
  * error on any failure. */
 Model *workload_reload_quietly(Arena *arena, const Settings *settings, const LoadOptions *options);
+
+/* programs.c. These two are workload_prepare_as for the kinds that need no compiler. */
+bool workload_prepare_program(VinciContext *context, const GivenInputs *given, Workload *workload);
+bool workload_prepare_kernel(VinciContext *context, const GivenInputs *given, Workload *workload);
 /* Records Ascend C, or finishes a builder's kernel, for the chip of --chip and --set. */
 Program *workload_load_kernel(VinciContext *context, Source source, const GivenInputs *given,
                               Names *notices);
