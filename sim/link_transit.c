@@ -83,25 +83,32 @@ void link_start(Device *device, TaskInstance *instance) {
 
 /* ---- Slices ---- */
 
+static bool is_on_mesh(const Device *device, const Phase *phase) {
+    return phase->level == LINK_NODE && !device->chip.has_link_switch;
+}
+
+/* The index in Links.free of the link to this peer. Only a mesh has a link for each. */
+static int64_t link_to(const Transit *transit, const Phase *phase, int peer) {
+    if (phase->level != LINK_NODE)
+        return phase->level == LINK_NETWORK;
+    if (!is_on_mesh(transit->device, phase))
+        return FIRST_NODE_LINK;
+    int64_t distance = (int64_t)peer * phase->place * transit->plan.group.stride;
+    return FIRST_NODE_LINK + distance % transit->device->chip.node_chips;
+}
+
 /* Takes the phase's links for this many cycles, and returns when the slice has left them. */
 static int64_t take_links(const Transit *transit, const Phase *phase, int64_t cycles) {
     const Device *device = transit->device;
     int64_t *free = device->links.free;
     if (phase->level == LINK_NONE)
         return device->now;
-    bool is_mesh = phase->level == LINK_NODE && !device->chip.has_link_switch;
-    int64_t distance = (int64_t)phase->place * transit->plan.group.stride;
-    int count = is_mesh ? phase->peers : 1;
+    int peers = is_on_mesh(device, phase) ? phase->peers : 1;
     int64_t end = device->now;
-    for (int pass = 0; pass < 2; pass++) {
-        for (int peer = 1; peer <= count; peer++) {
-            int64_t link = phase->level == LINK_NETWORK;
-            if (phase->level == LINK_NODE)
-                link = FIRST_NODE_LINK + (is_mesh ? peer * distance % device->chip.node_chips : 0);
-            end = max_i64(end, pass == 0 ? free[link] : end);
-            free[link] = pass == 0 ? free[link] : end + cycles;
-        }
-    }
+    for (int peer = 1; peer <= peers; peer++)
+        end = max_i64(end, free[link_to(transit, phase, peer)]);
+    for (int peer = 1; peer <= peers; peer++)
+        free[link_to(transit, phase, peer)] = end + cycles;
     return end + cycles;
 }
 

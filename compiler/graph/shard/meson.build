@@ -3,6 +3,7 @@ sources += files(
   'buckets.c',
   'data.c',
   'experts.c',
+  'nodes.c',
   'order.c',
   'pages.c',
   'shard.c',

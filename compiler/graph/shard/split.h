@@ -12,6 +12,10 @@ static inline bool is_cut(AxisCut cut) {
     return cut.group.size > 1;
 }
 
+static inline Shape shape_of_form(const Value *value, AxisCut cut) {
+    return is_cut(cut) ? cut_shape(cut, value->shape) : value->shape;
+}
+
 bool cuts_equal(AxisCut a, AxisCut b);
 
 /* One way to compute a node on each chip: the piece of each operand, and of each result. */
@@ -73,6 +77,11 @@ bool splitter_can_cut(Splitter *s, const Value *value, AxisCut cut);
 /* Builds the graph that the choices imply, and frees the splitter's scratch. */
 ChipGraph splitter_finish(Splitter *s);
 
+/* Whether it is a constant or a trained input, as it is or in another type or arrangement. */
+bool value_is_weight(const Value *value);
+
+/* ---- nodes.c ---- */
+
 /* Appends a node with one output like `like` but for its shape. It is named after `owner`. */
 Value *shard_add_node(Graph *graph, const char *owner, OperatorKind kind, Value *const *inputs,
                       int count, const Value *like, Shape shape);
@@ -85,8 +94,15 @@ Node *shard_copy_node(Graph *graph, const Node *original);
 Value *shard_set_output(Graph *graph, Node *copy, int index, Shape shape);
 void shard_set_group(Graph *graph, Node *collective, ChipGroup group);
 
-/* Whether it is a constant or a trained input, as it is or in another type or arrangement. */
-bool value_is_weight(const Value *value);
+/* A constant's piece, or the whole of it. */
+Value *shard_constant(Graph *graph, const Value *original, AxisCut cut);
+/* These append the nodes that give another form of the model's value `like`. */
+Value *shard_add_collective(Graph *graph, const Value *like, OperatorKind kind, Value *x,
+                            ChipGroup group, int axis);
+Value *shard_gather_pieces(Graph *graph, const Value *like, Value *piece, AxisCut cut);
+Value *shard_exchange_pieces(Graph *graph, const Value *like, Value *piece, AxisCut held,
+                             AxisCut wanted);
+Value *shard_pick_piece(Graph *graph, const Value *like, Value *whole, AxisCut cut);
 
 /* ---- The policies. Each replaces `shard` by its split. ---- */
 
