@@ -31,7 +31,7 @@ static const DatabaseFormat bank_format = {
 };
 
 /* A preset whose figures have been corrected is still the same chip, so what was tuned for it in
- * release 0.1.0 moves to its present key. */
+ * release 0.1.0 serves its present key too. */
 static const char *present_key(Arena *arena, const char *key, Map *found) {
     static const char *const released[][2] = {
         {"f3196e115d43f9ef", "ascend310"},   {"91303fa732734619", "ascend310p3"},
@@ -61,7 +61,7 @@ static bool read_entries(Arena *arena, Database *database, Bank *bank, Error *er
         for (int i = 0; i < COUNT_OF(text); i++)
             text[i] = query_kept_text(&query, i);
         BankEntry entry = {
-            .chip_key = present_key(arena, text[0], &present_keys),
+            .chip_key = text[0],
             .chip_name = text[1],
             .identity = {text[2], text[3], text[4], text[5], text[6], text[7]},
             .is_warm = query_int(&query, 8),
@@ -75,6 +75,9 @@ static bool read_entries(Arena *arena, Database *database, Bank *bank, Error *er
                             identity_text(arena, &entry.identity));
         }
         vec_push(arena, bank, entry);
+        entry.chip_key = present_key(arena, text[0], &present_keys);
+        if (strcmp(entry.chip_key, text[0]) != 0)
+            vec_push(arena, bank, entry);
     }
     return database_check(database, error);
 }

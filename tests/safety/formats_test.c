@@ -75,6 +75,14 @@ Test(formats, the_bank_serves_a_preset_whose_figures_were_corrected) {
         "cores=3");
 }
 
+/* If this fails after a chip key was added, add the key to is_later_key in distinct.c. */
+Test(formats, the_bank_serves_a_chip_file_that_the_release_wrote) {
+    shell_ok("sqlite3 runs.sqlite 'SELECT chip_config FROM runs WHERE id = 2' > old.ini");
+    shell_ok("sqlite3 bank.sqlite \"UPDATE schedules SET schedule = 'l1=16x16x16'\"");
+    assert_contains(shell_ok("vinci plan -e '" PRODUCT "' --chip old.ini --bank bank.sqlite"),
+                    "l1=16x16x16");
+}
+
 Test(formats, the_chip_file_keeps_its_figures) {
     cr_assert_eq(number_in(shell_json("vinci chips ./chip.ini"), "cores"), 3);
 }

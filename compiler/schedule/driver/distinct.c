@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "configs/params.h"
 
 #include <inttypes.h>
@@ -36,19 +37,39 @@ const FamilySearch *family_search(ProblemKind kind) {
     return searches[kind];
 }
 
-/* Keys that chips have gained since banks were first stored. */
-static bool is_later_key(int index) {
-    static const int later[] = {
-        PARAM_vector_only_cores, PARAM_argument_size,    PARAM_icache_size,
-        PARAM_icache_fill,       PARAM_tlb_latency,      PARAM_cube_hf32_slowdown,
-        PARAM_l2_sector,         PARAM_l2_ways,          PARAM_l2_slices,
-        PARAM_l2_hash_bits,      PARAM_l2_request_time,  PARAM_l2_same_line_time,
-        PARAM_l2_queue_latency,  PARAM_dram_channels,    PARAM_dram_hash_bits,
-        PARAM_dram_row_size,     PARAM_dram_row_ns,      PARAM_clock_power_share,
-        PARAM_gated_share,       PARAM_area_clock_slope,
+/* Keys that chips have gained since banks were first stored. Each may be the start of several. */
+static bool is_later_key(const char *key) {
+    static const char *const later[] = {
+        "area.clock_slope",
+        "area.link_tbps",
+        "core.vector_only",
+        "cube.hf32_slowdown",
+        "dram.channels",
+        "dram.hash_bits",
+        "dram.queue_latency",
+        "dram.row_",
+        "energy.clock_share",
+        "energy.gating",
+        "energy.link_byte",
+        "icache.",
+        "isa.cube_mx",
+        "isa.fp8",
+        "l2.hash_bits",
+        "l2.queue_latency",
+        "l2.refetch",
+        "l2.request_time",
+        "l2.same_line_time",
+        "l2.sector",
+        "l2.slices",
+        "l2.ways",
+        "launch.argument_size",
+        "launch.spread",
+        "link.",
+        "tlb.",
+        "vector.registers",
     };
     for (int i = 0; i < COUNT_OF(later); i++) {
-        if (later[i] == index)
+        if (text_starts_with(key, later[i]))
             return true;
     }
     return false;
@@ -63,7 +84,7 @@ const char *tuned_chip_key(Arena *arena, const Chip *chip, TargetLibrary target)
         if (unit_whole_set(chip_params[i].unit) || i == PARAM_l2_prefetch_bandwidth ||
             i == PARAM_vendor_library)
             continue;
-        bool is_later = is_later_key(i);
+        bool is_later = is_later_key(chip_params[i].key);
         if (is_later && !chip_key_differs(chip, &defaults, i))
             continue;
         if (is_later)
