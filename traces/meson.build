@@ -27,6 +27,7 @@ sources += files(
   'plots/utilization.c',
   'pareto.c',
   'selection.c',
+  'shares.c',
   'store/database.c',
   'store/insert.c',
   'store/merge.c',

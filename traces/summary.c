@@ -4,6 +4,7 @@
 #include "traces/reports.h"
 
 #include "base/text.h"
+#include "traces/shares.h"
 #include "traces/store/database.h"
 
 #include <inttypes.h>
@@ -57,36 +58,26 @@ static const char run_sql[] =
     "  'notices', json((SELECT json_group_array(text) FROM notices WHERE run = r.id)))"
     "  FROM runs r WHERE id = ?1";
 
-#define KERNEL_FIELDS \
-    "  'name', name, 'ops', " KERNEL_LIST("op") ", 'nodes', " KERNEL_LIST("node") "," \
-    "  'stage', stage, 'link_bytes', link_bytes," \
-    "  'role', role, 'engine', engine, 'cycles', end_cycle - start_cycle," \
-    "  'time_us', (end_cycle - start_cycle) / r.clock_mhz," \
-    "  'launch_cycles', launch_cycles," \
-    "  'block_dim', block_dim, 'macs', k.macs, 'dram_bytes', k.dram_bytes," \
-    "  'instructions', k.instructions, 'executed_share', k.executed_share," \
-    "  'schedule', schedule," \
-    "  'dynamic_energy_mj', dynamic_energy_mj," \
-    "  'bound', bound, 'evidence', evidence, 'advice', advice, 'try', advice_options," \
-    "  'busy', json((SELECT json_object(" \
-           BUSY("cube") "," BUSY("vector") "," BUSY("scalar") "," BUSY("mte1") "," \
-           BUSY("mte2") "," BUSY("mte3") "," BUSY("fixpipe") ")" \
-    "    FROM kernel_units u WHERE u.run = k.run AND u.number = k.number AND state = 'busy'))"
-
+/* ?2 lists the kernels' numbers. */
 static const char kernels_sql[] =
-    "SELECT json_object(" KERNEL_FIELDS ")"
-    "  FROM kernels k JOIN runs r ON r.id = k.run WHERE k.run = ?1 ORDER BY k.number";
-
-/* The first of the kernels that are alike stands for them all. Those on the AI CPU stay apart. */
-static const char alike_kernels_sql[] =
-    "SELECT json_object(" KERNEL_FIELDS ", 'number', first, 'count', alike, 'all_cycles', together)"
-    "  FROM (SELECT min(number) AS first, count(*) AS alike,"
-    "      total(end_cycle - start_cycle) AS together"
-    "    FROM kernels k WHERE run = ?1"
-    "    GROUP BY instructions, macs, schedule, bound, role, iif(engine = 'aicpu', number, -1),"
-    "      (SELECT group_concat(op) FROM kernel_nodes n WHERE n.run = ?1 AND n.number = k.number))"
-    "  CROSS JOIN kernels k ON k.run = ?1 AND k.number = first"
-    "  JOIN runs r ON r.id = k.run ORDER BY first";
+    "SELECT k.number, json_object("
+    "  'name', name, 'ops', " KERNEL_LIST("op") ", 'nodes', " KERNEL_LIST("node") ","
+    "  'stage', stage, 'link_bytes', link_bytes,"
+    "  'role', role, 'engine', engine, 'cycles', end_cycle - start_cycle,"
+    "  'time_us', (end_cycle - start_cycle) / r.clock_mhz,"
+    "  'launch_cycles', launch_cycles,"
+    "  'block_dim', block_dim, 'macs', k.macs, 'dram_bytes', k.dram_bytes,"
+    "  'instructions', k.instructions, 'executed_share', k.executed_share,"
+    "  'schedule', schedule,"
+    "  'dynamic_energy_mj', dynamic_energy_mj,"
+    "  'bound', bound, 'evidence', evidence, 'advice', advice, 'try', advice_options,"
+    "  'busy', json((SELECT json_object("
+           BUSY("cube") "," BUSY("vector") "," BUSY("scalar") "," BUSY("mte1") ","
+           BUSY("mte2") "," BUSY("mte3") "," BUSY("fixpipe") ")"
+    "    FROM kernel_units u WHERE u.run = k.run AND u.number = k.number AND state = 'busy')))"
+    "  FROM json_each('[' || ?2 || ']') listed"
+    "  CROSS JOIN kernels k ON k.run = ?1 AND k.number = listed.value"
+    "  CROSS JOIN runs r ON r.id = k.run";
 
 /* It gives no row for a run that checked nothing. */
 static const char checks_sql[] =
@@ -121,6 +112,46 @@ static void append(Text *json, const char *part) {
     text_append(json, part, strlen(part));
 }
 
+/* Appends an object without its closing brace, so that more members can follow. */
+static void append_open(Text *json, const char *object) {
+    text_append(json, object, strnlen(object, strlen(object) - 1));
+}
+
+/* The kernels that one entry of the list stands for. */
+typedef struct {
+    int64_t count, cycles, own_cycles;
+} Entry;
+
+static void append_kernels(Text *json, Database *database, int64_t run, bool is_brief) {
+    Shares shares = shares_of_run(database, run);
+    bool joins = is_brief && shares.count > MOST_BRIEF_KERNELS;
+    Entry *entries = arena_array(database->arena, Entry, (size_t)shares.count + 1);
+    Text listed = {database->arena};
+    for (int64_t number = 1; number <= shares.count; number++) {
+        const KernelShare *kernel = &shares.kernels[number];
+        Entry *entry = &entries[joins ? kernel->first_in_role : number];
+        if (entry->count++ == 0)
+            text_printf(&listed, "%s%" PRId64, number > 1 ? "," : "", number);
+        entry->cycles += kernel->cycles;
+        entry->own_cycles += kernel->own_cycles;
+    }
+
+    Query kernels = query_start(database, kernels_sql, run);
+    query_bind_text(&kernels, 2, text_string(&listed));
+    while (query_next(&kernels)) {
+        int64_t number = query_int(&kernels, 0);
+        const Entry *entry = &entries[number];
+        append(json, number > 1 ? "," : "");
+        append_open(json, query_text(&kernels, 1));
+        if (joins)
+            text_printf(json,
+                        ",\"number\":%" PRId64 ",\"count\":%" PRId64 ",\"all_cycles\":%" PRId64,
+                        number, entry->count, entry->cycles);
+        text_printf(json, ",\"own_cycles\":%" PRId64 ",\"group\":%" PRId64 "}", entry->own_cycles,
+                    shares.kernels[number].group);
+    }
+}
+
 const char *summary_of_run(Database *database, int64_t run, bool is_brief, Error *error) {
     Query totals = query_start(database, run_sql, run);
     if (database->path)
@@ -128,18 +159,11 @@ const char *summary_of_run(Database *database, int64_t run, bool is_brief, Error
     if (!query_next(&totals))
         return database_check(database, error) ? "{}" : NULL;
     Text json = {database->arena};
-    const char *object = query_text(&totals, 0);
-    text_append(&json, object, strnlen(object, strlen(object) - 1)); /* leaves it open */
+    append_open(&json, query_text(&totals, 0));
     query_end(&totals);
 
     append(&json, ",\"kernels\":[");
-    bool joins = is_brief && query_number(database, "SELECT count(*) FROM kernels WHERE run = ?1",
-                                          run) > MOST_BRIEF_KERNELS;
-    Query kernels = query_start(database, joins ? alike_kernels_sql : kernels_sql, run);
-    for (const char *comma = ""; query_next(&kernels); comma = ",") {
-        append(&json, comma);
-        append(&json, query_text(&kernels, 0));
-    }
+    append_kernels(&json, database, run, is_brief);
     const char *checks = query_string(database, checks_sql, run);
     append(&json, checks[0] ? "]," : "]}");
     append(&json, checks[0] ? checks + 1 : "");

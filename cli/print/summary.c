@@ -93,54 +93,53 @@ static double all_cycles(const json_t *run) {
     return member_number(run, "cycles") * fmax((double)member_length(run, "stages"), 1);
 }
 
-/* Kernels that have equal values for some keys. */
+/* Kernels that have equal values for a key. */
 typedef struct {
     size_t first; /* the index of the earliest kernel */
     size_t count;
-    double cycles;
+    double cycles, own_cycles;
 } Group;
 
 static int costliest_first(const void *left, const void *right) {
     const Group *a = left;
     const Group *b = right;
-    if (a->cycles != b->cycles)
-        return a->cycles < b->cycles ? 1 : -1;
+    if (a->own_cycles != b->own_cycles)
+        return a->own_cycles < b->own_cycles ? 1 : -1;
     return a->first > b->first ? 1 : -1;
 }
 
-static bool agree(const json_t *a, const json_t *b, const char *const *keys) {
-    for (; *keys; keys++) {
-        if (!json_equal(member(a, *keys), member(b, *keys)))
-            return false;
-    }
-    return true;
-}
-
 /* `groups` has room for one group for each kernel. Returns the number of groups. */
-static size_t group_by(const json_t *run, const char *const *keys, Group *groups) {
+static size_t group_by(const json_t *run, const char *key, Group *groups) {
     size_t count = 0;
     FOR_EACH (kernel, member(run, "kernels")) {
         size_t g = 0;
-        while (g < count && !agree(kernel, json_array_get(kernel_list, groups[g].first), keys))
+        while (g < count &&
+               !json_equal(member(kernel, key), member(kernel_at(run, groups[g].first), key)))
             g++;
         if (g == count)
             groups[count++] = (Group){kernel_index};
         groups[g].count += count_of(kernel);
         groups[g].cycles += cycles_of(kernel);
+        groups[g].own_cycles += member_number(kernel, "own_cycles");
     }
     qsort(groups, count, sizeof *groups, costliest_first);
     return count;
 }
 
 static void print_time_by_bound(const json_t *run, Group *groups) {
-    size_t count = group_by(run, (const char *[]){"bound", NULL}, groups);
+    size_t count = group_by(run, "bound", groups);
+    double idle = 100;
     for (size_t i = 0; i < count; i++) {
-        double percent = 100 * groups[i].cycles / all_cycles(run);
+        double percent = 100 * groups[i].own_cycles / all_cycles(run);
+        idle -= percent;
         if (i == 0 || percent >= 1)
             printf("%s%s %.0f%%", i > 0 ? ", " : "  Bound by ",
                    member_text(kernel_at(run, groups[i].first), "bound"), percent);
     }
-    puts(" of the time");
+    printf(" of the time");
+    if (idle >= 1)
+        printf("; idle %.0f%%", idle);
+    putchar('\n');
 }
 
 static void print_row(const json_t *run, const Group *group) {
@@ -148,13 +147,14 @@ static void print_row(const json_t *run, const Group *group) {
     show(kernel, "%5zu  %5zu  %9s  %5.1f%%  {bound:-8}  {evidence:-24}  ",
          number_at(run, group->first), group->count,
          figure(group->cycles / member_number(run, "clock_mhz"), "time").text,
-         100 * group->cycles / all_cycles(run));
+         100 * group->own_cycles / all_cycles(run));
     print_kernel_name(kernel);
 }
 
 static void print_in_order(const json_t *run) {
     FOR_EACH (kernel, member(run, "kernels")) {
-        print_row(run, &(Group){kernel_index, 1, member_number(kernel, "cycles")});
+        print_row(run, &(Group){kernel_index, 1, member_number(kernel, "cycles"),
+                                member_number(kernel, "own_cycles")});
         if (member_text(kernel, "schedule")[0])
             printf("%14s%s\n", "", member_text(kernel, "schedule"));
     }
@@ -171,12 +171,12 @@ static void print_costliest(const json_t *run, const Group *groups, size_t count
 }
 
 static void print_roles(const json_t *run, Group *groups, bool lists_all) {
-    size_t count = group_by(run, (const char *[]){"role", NULL}, groups);
+    size_t count = group_by(run, "role", groups);
     puts("\n  Kernels       Time   Share  Role");
     for (size_t i = 0; i < count && (lists_all || i < COSTLIEST_ROWS); i++) {
         show(kernel_at(run, groups[i].first), "%9zu  %9s  %5.1f%%  {role}\n", groups[i].count,
              figure(groups[i].cycles / member_number(run, "clock_mhz"), "time").text,
-             100 * groups[i].cycles / all_cycles(run));
+             100 * groups[i].own_cycles / all_cycles(run));
     }
     if (count > COSTLIEST_ROWS && !lists_all)
         printf("  and %zu more, which --all lists\n", count - COSTLIEST_ROWS);
@@ -192,6 +192,14 @@ static void print_advice(const json_t *run, const Group *group) {
         printf("Try %s\n", member_text(kernel, "try"));
 }
 
+static bool has_overlaps(const Group *groups, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (groups[i].own_cycles < groups[i].cycles)
+            return true;
+    }
+    return false;
+}
+
 static void print_kernels(const json_t *run, bool lists_all) {
     size_t count = count_kernels(run);
     Group *groups =
@@ -204,13 +212,13 @@ static void print_kernels(const json_t *run, bool lists_all) {
     if (member_text(kernel_at(run, 0), "role")[0])
         print_roles(run, groups, lists_all);
     puts("\n    #  Count       Time   Share  Bound     Evidence                  Kernel");
-    /* Kernels that do equal work by the same schedule share a row. */
-    static const char *const keys[] = {"instructions", "macs", "ops", "schedule", "bound", NULL};
-    size_t rows = group_by(run, keys, groups);
+    size_t rows = group_by(run, "group", groups);
     if (count > COSTLIEST_ROWS && !lists_all)
         print_costliest(run, groups, rows);
     else
         print_in_order(run);
+    if (has_overlaps(groups, rows))
+        puts("Kernels overlap, so a share counts only a kernel's part of each cycle.");
     print_advice(run, &groups[0]);
     free(groups);
 }

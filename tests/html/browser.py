@@ -76,13 +76,20 @@ class Browser:
             raise RuntimeError(f"{method}: {reply['error']}")
         return reply["result"]
 
-    def open(self, path: Path, theme: str = "light", width: int = 1360) -> None:
+    def resize(self, width: int) -> None:
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=900,
                   deviceScaleFactor=1, mobile=False)
+
+    def open(self, path: Path, theme: str = "light", width: int = 1360) -> None:
+        self.resize(width)
         self.call("Emulation.setEmulatedMedia",
                   features=[{"name": "prefers-color-scheme", "value": theme}])
+        self.load("Page.navigate", url=path.resolve().as_uri())
+
+    def load(self, method: str, **parameters: Any) -> None:
+        assert not self.complaints(), self.complaints()
         self.events.clear()
-        self.call("Page.navigate", url=path.resolve().as_uri())
+        self.call(method, **parameters)
         while not any(event["method"] == "Page.loadEventFired" for event in self.events):
             self.receive()
 

@@ -4,8 +4,10 @@ import sys
 from pathlib import Path
 
 from browser import Browser
+from compare import compare
 
-ARROW_RIGHT = 39
+ARROW_RIGHT, ARROW_DOWN = 39, 40
+PLACE = "[view.start, view.end, view.cycle, view.kernel.number, view.cores, view.filter, view.sort]"
 
 
 def span(page: Browser) -> int:
@@ -55,12 +57,68 @@ def move_the_slider(page: Browser) -> None:
     page.click("#slider", 0.1)
     cycle = page.value("view.cycle")
     page.click("#play")
-    page.value(f"""new Promise(done => {{
-        const look = () => view.cycle > {cycle} ? done() : requestAnimationFrame(look);
-        look();
-    }})""")
+    wait_for(page, f"view.cycle > {cycle}")
     page.click("#play")
     assert page.text("#play") == "Play"
+
+
+def wait_for(page: Browser, condition: str) -> None:
+    page.value(f"""new Promise(done => {{
+        const look = () => {condition} ? done() : setTimeout(look, 10);
+        look();
+    }})""")
+
+
+def scroll_past_the_timeline(page: Browser) -> None:
+    page.click("#timeline")
+    before, top = span(page), page.value("scrollY")
+    page.call("Input.dispatchMouseEvent", type="mouseWheel", deltaX=0, deltaY=120,
+              **page.point_at("#timeline", 0.5))
+    wait_for(page, f"scrollY > {top} || view.end - view.start != {before}")
+    assert span(page) == before
+
+
+def filter_and_walk(page: Browser) -> None:
+    stops = "document.querySelectorAll('#kernels tbody button:not([tabindex=\"-1\"])')"
+    assert page.value(f"{stops}.length") == 1
+    page.click("#kernels th button")
+    page.value("document.querySelector('#kernels tbody button').focus()")
+    page.press("ArrowDown", ARROW_DOWN)
+    assert page.value("document.activeElement.closest('tr').sectionRowIndex") == 1
+    assert page.value(f"{stops}.length == 1 && {stops}[0] == document.activeElement")
+    row = page.value("[...byId('kernels').tBodies[0].rows[1].cells].map(c => c.textContent)")
+    for text in row:
+        page.value("byId('filter').select()")
+        page.call("Input.insertText", text=text)
+        assert row[1] in page.text("#kernels tbody"), text
+    assert page.value("byId('kernels').tBodies[0].rows.length < groupRows.length")
+
+
+def go_back_and_reload(page: Browser) -> None:
+    before = page.value(PLACE)
+    page.click("#kernels tbody button")
+    after = page.value(PLACE)
+    assert after != before
+    for move, place in (("back", before), ("forward", after)):
+        page.value(f"""new Promise(done => {{
+            addEventListener('popstate', () => done());
+            const go = () => saveTimer ? setTimeout(go, 10) : history.{move}();
+            go();
+        }})""")
+        assert page.value(PLACE) == place, move
+    wait_for(page, "!saveTimer")
+    page.load("Page.reload")
+    assert page.value(PLACE) == after and page.value("view.theme")
+
+
+def fit_a_phone(page: Browser) -> None:
+    page.resize(390)
+    wait_for(page, "byId('diagram').classList.contains('upright')")
+    assert page.value("document.documentElement.scrollWidth") == 390
+    assert page.value("""[...document.querySelectorAll('#diagram text')].every(text =>
+        parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a >= 11)""")
+    assert page.value("""[...document.querySelectorAll('nav, #units .code, #detail .scroll')]
+        .every(node => node.scrollWidth <= node.clientWidth)""")
 
 
 def model(page: Browser) -> None:
@@ -72,6 +130,42 @@ def model(page: Browser) -> None:
     page.click("#theme")
     assert page.value("document.documentElement.dataset.theme") == "dark"
     assert picture(page) != before
+    scroll_past_the_timeline(page)
+    filter_and_walk(page)
+    go_back_and_reload(page)
+    fit_a_phone(page)
+
+
+def flags(page: Browser) -> None:
+    """Prints how often Next change finds a flag newly up, and how many flags Play lists."""
+    print(page.value("""(() => {
+        let [rises, before] = [0, []];
+        for (update({cycle: 0}); view.cycle < lastCycle - 1;) {
+            byId('later').click();
+            const now = [...document.querySelectorAll('.flag')].map(flag => flag.textContent);
+            rises += now.filter(name => !before.includes(name)).length;
+            before = now;
+        }
+        return rises;
+    })()"""))
+    # A clock of the test's own plays the run in 60 frames.
+    print(page.value("""(() => {
+        const listed = new Set();
+        let next = null;
+        window.requestAnimationFrame = callback => { next = callback; return 1; };
+        byId('play').click();
+        for (let time = 0; byId('play').textContent == 'Pause'; time += 200) {
+            for (const flag of document.querySelectorAll('.flag.taken')) listed.add(flag.textContent);
+            next(time);
+        }
+        return listed.size + document.querySelectorAll('.flag').length;
+    })()"""))
+    print(page.text("#left-out"))
+
+
+def agrees_with_sql(page: Browser, *cases: str) -> None:
+    for name in cases:
+        print(f"{name}: {compare(page, name)}")
 
 
 def moment(page: Browser, cycle: str) -> None:
@@ -79,7 +173,8 @@ def moment(page: Browser, cycle: str) -> None:
     page.value(f"update({{cycle: {int(cycle)}}})")
     print(page.value("""[...document.querySelectorAll('#diagram .unit.busy')]
         .map(unit => unit.children[1].textContent).join()"""))
-    print(page.value("drawnWires.filter(isMoving).map(wire => wire.path).join()"))
+    print(page.value("drawnWires.filter(wire => lookOfWire(wire) === 'moving')"
+                     ".map(wire => wire.path).join()"))
     print(page.text("#flags"))
 
 

@@ -40,7 +40,7 @@ Test(bound, the_busiest_unit_is_named) {
     keep_busy(PIPE_CUBE, 90);
     assert_verdict("cube", "90%");
     keep_busy(PIPE_MTE1, 95);
-    assert_verdict("path", "mte1 busy 95%");
+    assert_verdict("path", "mte1 load 95%");
 }
 
 Test(bound, a_busy_load_pipe_is_blamed_only_when_memory_has_room) {

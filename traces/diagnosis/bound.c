@@ -169,11 +169,11 @@ static Verdict bound_by_loads(Arena *arena, const TaskReport *report) {
         return launch;
     if (busiest.share < SATURATED) {
         return verdict_of(arena, "waiting",
-                          arena_printf(arena, "busiest is %s, ", busiest.resource), busiest.share,
+                          arena_printf(arena, "top load is %s, ", busiest.resource), busiest.share,
                           "");
     }
     if (busiest.share <= unit.share) {
-        return verdict_of(arena, busiest.bound, arena_printf(arena, "%s busy ", busiest.resource),
+        return verdict_of(arena, busiest.bound, arena_printf(arena, "%s load ", busiest.resource),
                           busiest.share, "");
     }
     return verdict_of(arena, busiest.bound, arena_printf(arena, "%s port ", busiest.resource),

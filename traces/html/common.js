@@ -10,6 +10,8 @@ const lastCycle = Math.max(run.cycles, 1);
 const allCycles = lastCycle * Math.max(data.stages.length, 1);
 
 const kernels = data.kernels.sort((a, b) => a.number - b.number);
+const hasAllKernels = kernels.length === run.kernelCount;
+const cyclesOf = kernel => kernel.end - kernel.start;
 const kernelByNumber = new Map(kernels.map(kernel => [kernel.number, kernel]));
 const instructionById = new Map();
 for (const {kernel, codes} of data.details) {
@@ -30,14 +32,23 @@ const HUES = {
   cube: 'blue', vector: 'green', scalar: 'slate', mte2: 'orange', mte1: 'sky', fixpipe: 'purple',
   mte3: 'vermilion', path: 'orange', dram: 'vermilion', l2: 'purple', launch: 'silver',
   blocks: 'sky', waiting: 'yellow', aicpu: 'indigo', dvpp: 'slate', flags: 'yellow', signals: 'indigo',
-  compiler: 'indigo', link: 'slate',
+  compiler: 'indigo', link: 'indigo', idle: 'line',
 };
 const DARK_HUES = ['blue', 'slate', 'indigo'];
 const hueOf = name => `--${HUES[name] ?? 'stall'}`;
-const inkOn = name => DARK_HUES.includes(HUES[name]) ? '--on-dark-hue' : '--on-light-hue';
+
+function inkOn(name) {
+  if (name === 'idle') return '--ink';
+  return DARK_HUES.includes(HUES[name]) ? '--on-dark-hue' : '--on-light-hue';
+}
 
 // What the sections share. Each listens for the keys that it shows.
-const view = {start: run.start, end: Math.max(run.end, 1), cycle: 0, kernel: null, cores: []};
+const view = {
+  start: run.start, end: Math.max(run.end, 1), cycle: 0, kernel: null, cores: [], theme: false,
+  trail: 0,  // while playing: how many cycles back a flag that has been taken is still listed
+  filter: '', sort: 'Share', direction: -1, isGrouped: run.kernelCount > 10,
+};
+const isFramed = parent !== window;
 const listeners = [];
 
 function listen(keys, listener) {
@@ -65,7 +76,8 @@ function element(tag, attributes = {}, ...children) {
 
 const swatch = name => element('i', {class: 'swatch', style: `background: var(${hueOf(name)})`});
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const count = value => Math.round(value).toLocaleString('en-US');
+const withCommas = new Intl.NumberFormat('en-US');
+const count = value => withCommas.format(Math.round(value));
 const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? '' : 's'}`;
 
@@ -91,6 +103,49 @@ function shareBar(parts, total, inWords = name => name) {
     key: shown.map(([name, cycles]) => element('span', {}, swatch(name), label(inWords(name), cycles))),
   };
 }
+
+const cell = (content, isNumber) => element('td', {class: isNumber ? 'number' : null}, content);
+
+// A heading that starts with '#' marks a column of numbers.
+function table(headings, rows, attributes = {}) {
+  const head = headings.map(text => element(
+    'th', {scope: 'col', class: text.startsWith('#') ? 'number' : null}, text.replace('#', '')));
+  return element('table', attributes, element('thead', {}, element('tr', {}, head)),
+                 element('tbody', {}, rows));
+}
+
+// A list whose rows have a button each is one tab stop, and the arrow keys move within it.
+function setTabStop(body, chosen = body.rows[0]) {
+  for (const row of body.rows) row.querySelector('button').tabIndex = row === chosen ? 0 : -1;
+}
+
+function walkRows({key, target, currentTarget: body}) {
+  const row = target.closest('tr');
+  const moves = {ArrowDown: row.nextSibling ?? row, ArrowUp: row.previousSibling ?? row,
+                 Home: body.firstChild, End: body.lastChild};
+  if (!(key in moves)) return false;
+  setTabStop(body, moves[key]);
+  moves[key].querySelector('button').focus();
+  return true;
+}
+
+function enableArrowKeys(body) {
+  body.addEventListener('keydown', event => walkRows(event) && event.preventDefault());
+}
+
+// The index of the last of the sorted values that is at most `value`, or -1.
+function lastAtMost(values, value) {
+  let low = -1;
+  let high = values.length;
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    if (values[middle] <= value) low = middle;
+    else high = middle;
+  }
+  return low;
+}
+
+const sortedOnce = cycles => [...new Set(cycles)].sort((a, b) => a - b);
 
 function kernelsAt(cycle) {
   return kernels.filter(kernel => kernel.start <= cycle && cycle < kernel.end);

@@ -15,7 +15,7 @@ function obey({source, data: {isDark, part, cycle}}) {
   update({start: view.start, cycle: view.cycle});
 }
 
-if (parent !== window) {
+if (isFramed) {
   addEventListener('message', obey);
   listen(['cycle', 'cores'], tellMoment);
   tellMoment();

@@ -1,4 +1,4 @@
-// Starts each section, with the longest kernel selected.
+// Starts each section, with the costliest kernel selected.
 
 function setTheme(isDark) {
   document.documentElement.dataset.theme = isDark ? 'dark' : 'light';
@@ -17,10 +17,12 @@ showRoles();
 showNotes();
 startTimeline();
 startDiagram();
+startPlayer();
 startKernels();
 
-const firstKernel = kernelByNumber.get(run.kernel) ??
-  kernels.reduce((a, b) => cyclesOf(b) > cyclesOf(a) ? b : a, kernels[0]);
-update({kernel: null, cores: cores.size > 0 ? coreGroup([...cores.keys()][0]) : []});
+const costliestGroup = groupRows.reduce((a, b) => b.own > a.own ? b : a, groupRows[0]);
+const firstKernel = kernelByNumber.get(run.kernel) ?? costliestGroup?.kernel;
+update({kernel: null, cores: cores.size > 0 ? coreGroup(run.core ?? [...cores.keys()][0]) : []});
 if (firstKernel) selectKernel(firstKernel);
 showRange(view.start, view.end - view.start);
+startPlace();

@@ -2,7 +2,7 @@
 
 const GUTTER = 104;
 const AXIS_HEIGHT = 24;
-const NARROWEST_VIEW = 16;  // cycles
+const MEAN_OPACITY = 0.4;
 const canvas = byId('timeline');
 const pen = canvas.getContext('2d');
 let lanes = [];
@@ -22,13 +22,14 @@ function layOutLanes() {
   };
   const streams = [...new Set(kernels.map(streamOf))].sort((a, b) => a - b);
   for (const stream of streams) {
-    const label = data.stages.length > 1
-      ? `stage ${Math.floor(stream / STAGE_STREAMS)}.${stream % STAGE_STREAMS}` : `stream ${stream}`;
+    const opensStage = data.stages.length > 1 && stream % STAGE_STREAMS === 0;
+    const label = opensStage ? `stage ${stream / STAGE_STREAMS}` : `stream ${stream % STAGE_STREAMS}`;
+    y += opensStage && stream > 0 ? 5 : 0;
     add({stream, label: streams.length > 1 ? label : 'kernels', height: 24}, 3);
   }
   for (const core of view.cores) {
     y += 8;
-    for (const track of cores.get(core) ?? []) {
+    for (const track of tracksOf(core)) {
       add({track, label: `${core} ${track.unit}`, height: 20}, 3);
     }
   }
@@ -66,12 +67,23 @@ function drawAxis(height) {
   }
 }
 
-// A stretch of a lane, with the first of the labels that fits it.
-function drawSpan(lane, start, end, fill, ink, labels) {
+// The part of a stretch of time that is in view, in pixels.
+function extentOf(start, end) {
   const left = Math.max(xOf(start), GUTTER);
-  const width = Math.min(xOf(end), canvas.clientWidth) - left;
+  return {left, width: Math.min(xOf(end), canvas.clientWidth) - left};
+}
+
+function drawSpan(lane, start, end, fill, share = 1) {
+  const {left, width} = extentOf(start, end);
+  if (width < 0) return;
   pen.fillStyle = fill;
-  pen.fillRect(left, lane.y, width > 4 ? width - 1 : Math.max(width, 0.5), lane.height);
+  pen.fillRect(left, lane.y + (1 - share) * lane.height, width > 4 ? width - 1 : Math.max(width, 0.5),
+               share * lane.height);
+}
+
+// Writes the first of the labels that fits a stretch.
+function drawLabel(lane, start, end, ink, labels) {
+  const {left, width} = extentOf(start, end);
   const label = width > 14 && labels.find(text => pen.measureText(text).width + 8 < width);
   if (!label) return;
   if (ink === '--quiet') {
@@ -88,8 +100,14 @@ function drawKernels(lane) {
       continue;
     }
     const {number, name, bound} = kernel;
-    drawSpan(lane, kernel.start, kernel.end, colour(hueOf(bound)), inkOn(bound),
-             [`${number}. ${name} (${bound})`, `${number} ${bound}`, `${number}`]);
+    drawSpan(lane, kernel.start, kernel.end, colour(hueOf(bound)));
+    if (kernel.repeated > 0) {
+      pen.globalAlpha = 1 - MEAN_OPACITY;
+      drawSpan(lane, kernel.end - kernel.repeated, kernel.end, colour('--card'));
+      pen.globalAlpha = 1;
+    }
+    drawLabel(lane, kernel.start, kernel.end, kernel.repeated > 0 ? '--ink' : inkOn(bound),
+              [`${number}. ${name} (${bound})`, `${number} ${bound}`, `${number}`]);
     if (kernel === view.kernel && kernels.length > 1) {
       const left = Math.max(xOf(kernel.start), GUTTER);
       pen.fillStyle = colour('--ink');
@@ -100,69 +118,68 @@ function drawKernels(lane) {
 
 // Each column of pixels is filled by the share of its cycles that are busy, and stalled.
 function drawShares(lane, hatch) {
-  const columns = [];
-  for (let x = GUTTER; x < canvas.clientWidth; x++) {
-    columns.push(lane.track.shares(cycleOf(x), Math.min(cycleOf(x + 1), view.end)));
-  }
+  const {track, isThin} = lane;
   const bottom = lane.y + lane.height;
-  pen.fillStyle = colour(hueOf(lane.track.unit));
-  columns.forEach(([busy], i) => {
-    pen.globalAlpha = lane.isThin ? clamp(busy, 0, 1) : 1;
-    const height = lane.isThin ? lane.height : busy * lane.height;
-    if (busy > 0) pen.fillRect(GUTTER + i, bottom - height, 1, height);
-  });
-  pen.globalAlpha = 1;
-  pen.fillStyle = hatch;
-  for (const [i, [busy, stalled]] of lane.isThin ? [] : columns.entries()) {
-    pen.fillRect(GUTTER + i, bottom - (busy + stalled) * lane.height, 1, stalled * lane.height);
+  for (let x = GUTTER; x < canvas.clientWidth; x++) {
+    const [start, end] = [cycleOf(x), Math.min(cycleOf(x + 1), view.end)];
+    const {busy, stalled} = track.shares(start, end);
+    if (busy > 0) {
+      const height = isThin ? lane.height : busy * lane.height;
+      const isMean = !track.pieceAt((start + end) / 2).state;
+      pen.globalAlpha = isThin ? Math.min(busy, 1) : isMean ? MEAN_OPACITY : 1;
+      pen.fillStyle = colour(hueOf(track.unit));
+      pen.fillRect(x, bottom - height, 1, height);
+      pen.globalAlpha = 1;
+    }
+    if (stalled > 0 && !isThin) {
+      pen.fillStyle = hatch;
+      pen.fillRect(x, bottom - (busy + stalled) * lane.height, 1, stalled * lane.height);
+    }
   }
 }
 
-function drawIntervals(lane, first, last, hatch) {
+function drawPiece(lane, index, hatch) {
   const {track} = lane;
-  const hue = colour(hueOf(track.unit));
-  for (let i = first; i <= last; i++) {
-    const state = track.states[i];
-    if (state === 'idle') continue;
-    drawSpan(lane, track.edges[i], track.edges[i + 1], state === 'busy' ? hue : hatch, '--quiet',
-             state === 'busy' ? [] : [stateInWords(state)]);
+  const piece = track.pieces[index];
+  const [start, end] = track.edges.slice(index, index + 2);
+  if (piece.stalled) {
+    drawSpan(lane, start, end, hatch);
+    // Several waits in a row make one piece, which then names no flag.
+    const [first, last] = [start, end - 1].map(cycle => describeUnit(track, cycle).words);
+    drawLabel(lane, start, end, '--quiet', [...first === last ? [first] : [], stateInWords(piece.state)]);
+  } else if (piece.busy > 0) {
+    pen.globalAlpha = piece.state ? 1 : MEAN_OPACITY;
+    drawSpan(lane, start, end, colour(hueOf(track.unit)), piece.busy);
+    pen.globalAlpha = 1;
+    if (!piece.state) drawLabel(lane, start, end, '--ink', [meanInWords(piece), `mean ${percent(piece.busy)}`]);
   }
-  const firstStep = Math.max(lastAtMost(track.stepStarts, view.start), 0);
-  const lastStep = lastAtMost(track.stepStarts, view.end);
-  for (let i = firstStep; i <= lastStep && lastStep - firstStep < plotWidth() / 4; i++) {
-    const {start, end, insn} = track.work[i];
-    const stop = Math.min(end, track.work[i + 1]?.start ?? end);
-    if (stop <= view.start) continue;
-    drawSpan(lane, start, stop, hue, inkOn(track.unit), [insn.text, insn.text.split(' ')[0], insn.path ?? insn.text]);
+}
+
+// Divides a unit's busy time into its instructions.
+function drawSteps(lane) {
+  const {track} = lane;
+  const steps = workBetween(track, view.start, view.end);
+  if (steps.length > plotWidth() / 4) return;
+  steps.forEach(({start, end, insn, isIssue}, i) => {
+    const stop = Math.min(end, steps[i + 1]?.start ?? end);
+    if (stop <= view.start || track.pieceAt(start).state !== 'busy') return;
+    if (track.edges[track.indexAt(start) + 1] < stop) return;
+    const names = [insn.text, insn.text.split(' ')[0], insn.path ?? insn.text];
+    drawLabel(lane, start, stop, inkOn(track.unit), names.map(text => isIssue ? `issues ${text}` : text));
     pen.fillStyle = colour('--card');
     if (xOf(stop) - xOf(start) > 4) pen.fillRect(xOf(stop) - 1, lane.y, 1, lane.height);
-  }
+  });
 }
 
 function drawTrack(lane, hatch) {
-  const {track} = lane;
-  if (!lane.isThin && track.hasIntervals(view.start, view.end)) {
-    const first = track.intervalAt(view.start);
-    const last = track.intervalAt(view.end);
-    if (last - first < plotWidth() / 8 && !track.states.slice(first, last + 1).includes('repeated')) {
-      return drawIntervals(lane, first, last, hatch);
-    }
+  const first = lane.track.indexAt(view.start);
+  const last = lane.track.indexAt(view.end - 1);
+  if (lane.isThin || last - first >= plotWidth() / 8) {
+    drawShares(lane, hatch);
+    return;
   }
-  drawShares(lane, hatch);
-}
-
-// Fades the stretches that fast timing did not execute. Only their mean busy shares are known.
-function fadeRepeats(height) {
-  const veil = new Path2D();
-  for (const {end, repeated} of kernels.filter(kernel => kernel.repeated > 0)) {
-    const left = Math.max(xOf(end - repeated), GUTTER);
-    const right = Math.min(xOf(end), canvas.clientWidth);
-    if (right > left) veil.rect(left, AXIS_HEIGHT, right - left, height);
-  }
-  pen.globalAlpha = 0.6;
-  pen.fillStyle = colour('--card');
-  pen.fill(veil);
-  pen.globalAlpha = 1;
+  for (let i = first; i <= last; i++) drawPiece(lane, i, hatch);
+  drawSteps(lane);
 }
 
 function drawTimeline() {
@@ -182,7 +199,6 @@ function drawTimeline() {
     if (lane.track) drawTrack(lane, hatch);
     else drawKernels(lane);
   }
-  fadeRepeats(height);
   pen.textAlign = 'right';
   pen.fillStyle = colour('--quiet');
   pen.fillText('cycle', GUTTER - 10, AXIS_HEIGHT / 2);
@@ -192,6 +208,7 @@ function drawTimeline() {
       pen.fillRect(GUTTER - 6, lane.y, 4, lane.height);
     }
   }
+  byId('mean-key').hidden = !lanes.some(({track}) => track?.hasMeans);
   byId('range').textContent =
     `cycles ${count(view.start)} to ${count(view.end)} (${duration(view.end - view.start)})`;
 }
@@ -199,111 +216,4 @@ function drawTimeline() {
 function placeCursor() {
   byId('cursor').hidden = view.cycle < view.start || view.cycle >= view.end;
   byId('cursor').style.left = `${xOf(view.cycle + 0.5)}px`;
-}
-
-function showRange(start, span) {
-  span = clamp(Math.round(span), Math.min(NARROWEST_VIEW, lastCycle), lastCycle);
-  start = clamp(Math.round(start), 0, lastCycle - span);
-  update({start, end: start + span, cycle: clamp(view.cycle, start, start + span - 1)});
-}
-
-function zoom(factor, centre = view.cycle) {
-  const span = view.end - view.start;
-  factor = Math.max(factor, NARROWEST_VIEW / span);
-  showRange(centre - (centre - view.start) * factor, span * factor);
-}
-
-function pan(share) {
-  showRange(view.start + share * (view.end - view.start), view.end - view.start);
-}
-
-function targetOf(event) {
-  const lane = lanes.find(({y, height}) => event.offsetY >= y && event.offsetY <= y + height);
-  const cycle = clamp(Math.floor(cycleOf(event.offsetX)), view.start, view.end - 1);
-  return {lane, cycle, kernel: kernelsAt(cycle).find(kernel => streamOf(kernel) === lane?.stream)};
-}
-
-function showTip(event) {
-  const {lane, cycle, kernel} = targetOf(event);
-  const tip = byId('tip');
-  tip.hidden = event.offsetX < GUTTER || !(kernel || lane?.track);
-  if (tip.hidden) return;
-  if (kernel) {
-    tip.textContent = `${kernel.number}. ${kernel.name}\n` +
-                      `${duration(kernel.end - kernel.start)}, ${kernel.bound}: ${kernel.evidence}`;
-  } else {
-    const {track} = lane;
-    const state = track.stateAt(cycle);
-    const words = state ? stateInWords(state) : `${percent(track.shares(cycle, cycle + 1)[0])} busy`;
-    tip.textContent = `${track.core} ${track.unit}, cycle ${count(cycle)}: ${words}\n` +
-                      (track.workAt(cycle)[0]?.insn.text ?? '');
-  }
-  tip.style.left = '0';
-  tip.style.left = `${Math.min(event.offsetX + 12, canvas.clientWidth - tip.offsetWidth - 1)}px`;
-  tip.style.top = `${event.offsetY + 16}px`;
-}
-
-function clickTimeline(event) {
-  const {lane, cycle, kernel} = targetOf(event);
-  update({cycle});
-  if (kernel) update({kernel});
-  if (lane?.isThin) update({cores: coreGroup(lane.track.core)});
-}
-
-function watchPointer() {
-  let grip = null;
-  canvas.addEventListener('pointerdown', event => {
-    grip = {x: event.clientX, start: view.start, hasMoved: false};
-    canvas.setPointerCapture(event.pointerId);
-  });
-  canvas.addEventListener('pointermove', event => {
-    if (!grip) return showTip(event);
-    grip.hasMoved ||= Math.abs(event.clientX - grip.x) > 3;
-    const span = view.end - view.start;
-    if (grip.hasMoved) showRange(grip.start - (event.clientX - grip.x) / plotWidth() * span, span);
-  });
-  canvas.addEventListener('pointerup', event => {
-    if (grip && !grip.hasMoved) clickTimeline(event);
-    grip = null;
-  });
-  canvas.addEventListener('pointercancel', () => { grip = null; });
-  canvas.addEventListener('pointerleave', () => { byId('tip').hidden = true; });
-  canvas.addEventListener('dblclick', event => {
-    const {kernel, cycle} = targetOf(event);
-    if (kernel) showRange(kernel.start, kernel.end - kernel.start);
-    else zoom(0.25, cycle);
-  });
-  // A plain wheel scrolls the page, unless the reader has chosen the timeline.
-  canvas.addEventListener('wheel', event => {
-    if (!event.ctrlKey && !event.metaKey && document.activeElement !== canvas) return;
-    event.preventDefault();
-    zoom(2 ** clamp(event.deltaY / 150, -1, 1), cycleOf(event.offsetX));
-  }, {passive: false});
-}
-
-function startTimeline() {
-  const actions = {
-    '+': () => zoom(0.5), '=': () => zoom(0.5), '-': () => zoom(2), '0': () => showRange(0, lastCycle),
-    ArrowLeft: () => pan(-0.2), ArrowRight: () => pan(0.2),
-  };
-  canvas.addEventListener('keydown', event => {
-    if (!(event.key in actions) || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    actions[event.key]();
-  });
-  byId('zoom-in').addEventListener('click', actions['+']);
-  byId('zoom-out').addEventListener('click', actions['-']);
-  byId('zoom-all').addEventListener('click', actions['0']);
-  watchPointer();
-
-  const chooser = byId('core');
-  chooser.append(...[...cores.keys()].map(core => element('option', {}, core)));
-  chooser.parentElement.hidden = cores.size < 2;
-  chooser.addEventListener('change', () => update({cores: coreGroup(chooser.value)}));
-  listen(['cores'], () => {
-    if (!view.cores.includes(chooser.value)) chooser.value = view.cores.at(-1) ?? '';
-  });
-  listen(['start', 'cores', 'kernel', 'theme'], drawTimeline);
-  listen(['start', 'cycle'], placeCursor);
-  addEventListener('resize', () => update({start: view.start}));
 }

@@ -48,6 +48,10 @@ bool writer_item(Writer *writer, const char *json) {
     return fits;
 }
 
+size_t writer_room(const Writer *writer) {
+    return writer->list_end - writer->text.length;
+}
+
 void writer_close_list(Writer *writer) {
     text_printf(&writer->text, "],\n");
 }

@@ -1,4 +1,4 @@
-/* Writes the page's data as JSON. Each part has a budget, and they add up to under 10 MB. */
+/* Writes the page's data as JSON. Each part has a budget, and the timeline gets the rest. */
 #ifndef TRACES_HTML_WRITER_H
 #define TRACES_HTML_WRITER_H
 
@@ -7,12 +7,11 @@
 #include "traces/selection.h"
 
 enum {
-    KERNELS_BUDGET = 1200 * 1000,
+    PAGE_BUDGET = 9700 * 1000, /* leaves room in 10 MB for the scripts */
+    KERNELS_BUDGET = 2000 * 1000,
     DETAILS_BUDGET = 2200 * 1000,
     ROOFLINE_BUDGET = 600 * 1000,
     WINDOWS_BUDGET = 700 * 1000,
-    INTERVALS_BUDGET = 3300 * 1000,
-    STEPS_BUDGET = 1400 * 1000,
 };
 
 typedef struct {
@@ -31,6 +30,7 @@ void writer_member(Writer *writer, const char *key, const char *sql);
 /* A member that is a list. An item past its budget is dropped, and writer_item is then false. */
 void writer_open_list(Writer *writer, const char *key, size_t budget);
 bool writer_item(Writer *writer, const char *json);
+size_t writer_room(const Writer *writer);
 void writer_close_list(Writer *writer);
 
 #define writer_leave_out(writer, ...)                                                              \

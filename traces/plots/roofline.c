@@ -1,6 +1,7 @@
 /* The roofline plot. Each kernel is a point, placed for whichever of DRAM and L2 limits it more.
  * Points carry the kernels' numbers, and a list beside the frame names the costliest. */
 #include "traces/plots/figure.h"
+#include "traces/shares.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -40,7 +41,7 @@ typedef struct {
 typedef struct {
     Figure *figure;
     Labels labels;
-    VEC(Point) points; /* the costliest first */
+    VEC(Point) points; /* the longest first */
     double cube_tops, vector_tops;
     double top_tops; /* where the slopes end: above the cube's roof if a kernel uses int8 */
     double tb_per_s[LEVEL_COUNT];
@@ -63,15 +64,15 @@ static void read_roofs(Roofline *roofline) {
 }
 
 static void read_points(Roofline *roofline) {
+    const Selection *selection = roofline->figure->selection;
+    Shares shares = shares_of_run(selection->database, selection->run);
     /* With min(), SQLite takes the other columns from the row that has the least. */
     Query query = selection_query(
-        roofline->figure->selection,
-        "SELECT p.number, kernel, p.roof = 'cube', level = 'l2', intensity, achieved,"
-        "  1.0 * (end_cycle - start_cycle) / cycles AS share,"
-        "  min(intensity * iif(level = 'l2', l2_tb_per_s, dram_tb_per_s))"
-        " FROM roofline p JOIN kernels k USING (run, number) JOIN runs r ON r.id = p.run"
-        " WHERE p.run = :run AND p.number = coalesce(:kernel, p.number) AND achieved > 0"
-        " GROUP BY p.number ORDER BY share DESC, p.number");
+        selection, "SELECT p.number, kernel, p.roof = 'cube', level = 'l2', intensity, achieved,"
+                   "  min(intensity * iif(level = 'l2', l2_tb_per_s, dram_tb_per_s))"
+                   " FROM roofline p JOIN kernels k USING (run, number) JOIN runs r ON r.id = p.run"
+                   " WHERE p.run = :run AND p.number = coalesce(:kernel, p.number) AND achieved > 0"
+                   " GROUP BY p.number ORDER BY end_cycle - start_cycle DESC, p.number");
     while (query_next(&query)) {
         Point point = {
             .number = query_int(&query, 0),
@@ -80,7 +81,8 @@ static void read_points(Roofline *roofline) {
             .level = query_int(&query, 3) ? LEVEL_L2 : LEVEL_DRAM,
             .intensity = query_real(&query, 4),
             .achieved = query_real(&query, 5),
-            .share = query_real(&query, 6),
+            .share =
+                (double)shares.kernels[query_int(&query, 0)].own_cycles / (double)shares.all_cycles,
         };
         vec_push(roofline->figure->arena, &roofline->points, point);
     }

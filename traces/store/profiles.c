@@ -44,6 +44,7 @@ typedef struct {
     const Program *program;
     int task;
     const KernelProfile *profile;
+    int64_t sampled_cycles;
 } StoredTask;
 
 static void store_tallies(const StoredTask *stored, int side, int64_t first_listing,
@@ -53,7 +54,7 @@ static void store_tallies(const StoredTask *stored, int side, int64_t first_list
     char core[CORE_NAME_BYTES];
     INSERT_ROW(stored->database, "profiles", TASK_CELLS(stored->run, stored->task),
                TEXT_CELL("core", core_name(&stored->program->chip, code->core, core)),
-               INT_CELL("sampled_cycles", stored->profile->sampled_cycles),
+               INT_CELL("sampled_cycles", stored->sampled_cycles),
                INT_CELL("first_listing", first_listing), INT_CELL("first_tally", tallies->next_id),
                INT_CELL("last_tally", tallies->next_id + count - 1));
     for (int pc = 0; pc < count; pc++) {
@@ -133,6 +134,9 @@ void store_profiles(Database *database, int64_t run, const RunRecord *record,
                              profiler_find(&record->recorder->profiler, task)};
         if (!stored.profile)
             continue;
+        int64_t until_dropped =
+            record->recorder->first_dropped_cycle - record->tasks[task].start_cycle;
+        stored.sampled_cycles = min_i64(stored.profile->sampled_cycles, max_i64(until_dropped, 0));
         store_critical_path(&stored);
         const ListingIds *ids = &listings[record->program->tasks.items[task].kernel];
         Buffers writes = {0};

@@ -29,7 +29,7 @@ static int count_units(const Chip *chip) {
 
 Recorder *recorder_create(Arena *arena, const Chip *chip, const TraceOptions *options) {
     Recorder *recorder = arena_new(arena, Recorder);
-    *recorder = (Recorder){arena, *options, core_total(chip)};
+    *recorder = (Recorder){arena, *options, core_total(chip), .first_dropped_cycle = INT64_MAX};
     bool wants_windows = options->level == TRACE_KERNEL && options->window > 0;
     if (options->level < TRACE_CYCLE && !wants_windows)
         return recorder;
@@ -127,11 +127,18 @@ static void on_activity(void *context, const Activity *activity) {
     add_interval(recorder, track, (Interval){activity->end_cycle, activity->state});
 }
 
+/* Counts an instruction of TRACE_INSTRUCTION, and says whether the budget has room for it. */
+static bool admit_step(Recorder *recorder, int64_t start_cycle) {
+    if (++recorder->step_count <= recorder->options.row_budget)
+        return true;
+    recorder->first_dropped_cycle = min_i64(recorder->first_dropped_cycle, start_cycle);
+    return false;
+}
+
 static void on_instruction(void *context, const InsnReport *report) {
     Recorder *recorder = context;
     profiler_note(&recorder->profiler, report);
-    if (recorder->options.level < TRACE_INSTRUCTION ||
-        ++recorder->step_count > recorder->options.row_budget)
+    if (recorder->options.level < TRACE_INSTRUCTION || !admit_step(recorder, report->start_cycle))
         return;
     Track *track = &recorder->tracks[report->core * PIPE_COUNT + report->unit];
     TracedInsn *insn = append(recorder->arena, &track->steps, sizeof *insn);
@@ -151,15 +158,17 @@ static bool has_room_for_samples(const Recorder *recorder) {
     return recorder->sample_count < min_i64(4 * SAMPLE_BUDGET, recorder->options.row_budget);
 }
 
-/* Keeps a core's first instructions, except scalar arithmetic. Returns the cycle they reach. */
+/* Keeps a core's first instructions, and returns the cycle they reach. Scalar arithmetic would
+ * crowd out the rest, so it is kept only if all of the history fits the kernel's even share. */
 static int64_t keep_samples(Recorder *recorder, const TaskReport *report, int side) {
     const KernelProfile *profile = profiler_find(&recorder->profiler, report->ticket);
     const History *history = &profile->histories[side];
-    int64_t left = max_i64(SAMPLE_BUDGET / report->program->tasks.count,
-                           recorder->sample_count < SAMPLE_BUDGET ? EARLY_SAMPLES : LATE_SAMPLES);
+    int64_t even_share = SAMPLE_BUDGET / report->program->tasks.count;
+    int64_t left =
+        max_i64(even_share, recorder->sample_count < SAMPLE_BUDGET ? EARLY_SAMPLES : LATE_SAMPLES);
     int64_t reach = report->end_cycle;
     VEC_EACH (const Executed, event, history) {
-        if (event->opcode < OP_SET_FLAG)
+        if (event->opcode < OP_SET_FLAG && history->count > even_share)
             continue;
         if (left-- <= 0 || !has_room_for_samples(recorder)) {
             reach = min_i64(reach, event->start_cycle);
@@ -250,7 +259,7 @@ static void append_steps(Recorder *recorder, Track *track, const Track *part, in
         for (size_t i = 0; i < chunk->used_bytes / sizeof *steps; i++) {
             if (recorder->options.level == TRACE_CYCLE)
                 recorder->sample_count++;
-            else if (++recorder->step_count > recorder->options.row_budget)
+            else if (!admit_step(recorder, steps[i].start_cycle + offset))
                 continue;
             TracedInsn *insn = append(recorder->arena, &track->steps, sizeof *insn);
             *insn = steps[i];
@@ -289,6 +298,8 @@ void recorder_append(Recorder *recorder, const Recorder *part, int64_t start_cyc
     }
     recorder->interval_count += has_intervals ? 0 : part->interval_count;
     recorder->step_count += max_i64(part->step_count - part->options.row_budget, 0);
+    if (part->first_dropped_cycle < recorder->first_dropped_cycle - start_cycle)
+        recorder->first_dropped_cycle = start_cycle + part->first_dropped_cycle;
 }
 
 static void add_notice(const Recorder *recorder, Names *notices, const char *table,

@@ -69,6 +69,7 @@ typedef struct {
     int core_count;
     Track *tracks;                      /* [core][Pipe]; NULL when only kernels are recorded */
     int64_t interval_count, step_count; /* seen, whether or not they were kept */
+    int64_t first_dropped_cycle;        /* the earliest start of an instruction past the budget */
     int64_t window;                     /* doubles whenever the run outgrows `max_windows` */
     int64_t max_windows;
     bool has_repeats;

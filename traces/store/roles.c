@@ -26,6 +26,13 @@ bool roles_exist(const Program *program) {
 }
 
 const char *role_of_task(Arena *arena, const Task *task) {
+    /* These are named after the module that they serve, but are not its work. */
+    if (task_is_on_links(task))
+        return "communication";
+    if (strstr(task->name, "/update/"))
+        return "optimizer";
+    if (text_starts_with(task->name, "loss/"))
+        return "loss";
     const char *path = within_layer(task->name);
     if (!path) {
         path = task->name + strspn(task->name, "/");
