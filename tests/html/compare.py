@@ -1,6 +1,6 @@
 """Compares what a report shows with what SQL says.
 
-A case NAME has NAME.html, made from run 1 of NAME.db, and that run's summary in NAME.txt. The
+The open page was made from run 1 of NAME.db, and that run's summary is in NAME.txt. The
 database's last run is the witness for single cycles: the same workload, with all of it recorded.
 """
 
@@ -59,7 +59,6 @@ class Case:
         self.witness = self.one("SELECT max(id) FROM runs")
         self.seen: set[str] = set()
         self.cache: dict[tuple[str, str], list[Any]] = {}
-        page.open(Path(f"{name}.html"))
 
     def rows(self, query: str, *values: Any) -> list[Any]:
         return self.sql.execute(query, values).fetchall()
@@ -210,7 +209,10 @@ class Case:
         """Looks at cycles in which the witness has a core at work, and at any others."""
         chance = random.Random(1)
         cores = self.page.value("[...cores.keys()]")
-        cores = sorted({cores[0], cores[-1], *chance.choices(cores, k=2)})
+        used = [core for core, in self.rows(
+            "SELECT DISTINCT core FROM tracks WHERE run = ? AND last_step >= first_step"
+            " ORDER BY number", self.witness)]
+        cores = [used[0], used[0], used[-1], chance.choice(used), chance.choice(cores)]
         cycles = self.one("SELECT cycles FROM runs")
         for trial in range(MOMENTS):
             core = chance.choice(cores)

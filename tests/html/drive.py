@@ -155,7 +155,7 @@ def flags(page: Browser) -> None:
         window.requestAnimationFrame = callback => { next = callback; return 1; };
         byId('play').click();
         for (let time = 0; byId('play').textContent == 'Pause'; time += 200) {
-            for (const flag of document.querySelectorAll('.flag.taken')) listed.add(flag.textContent);
+            document.querySelectorAll('.flag.taken').forEach(flag => listed.add(flag.textContent));
             next(time);
         }
         return listed.size + document.querySelectorAll('.flag').length;
@@ -163,8 +163,11 @@ def flags(page: Browser) -> None:
     print(page.text("#left-out"))
 
 
-def agrees_with_sql(page: Browser, *cases: str) -> None:
-    for name in cases:
+def agrees_with_sql(page: Browser, first: str, *others: str) -> None:
+    """The open page is that of the first case. Each other case has NAME.html."""
+    print(f"{first}: {compare(page, first)}")
+    for name in others:
+        page.open(Path(f"{name}.html"))
         print(f"{name}: {compare(page, name)}")
 
 

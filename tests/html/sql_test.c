@@ -9,7 +9,7 @@ TestSuite(sql, .init = sandbox_enter, .fini = sandbox_leave);
 static void add_case(const char *name, const char *workload, const char *options) {
     shell_ok("vinci run %s %s --db %s.db > %s.txt", workload, options, name, name);
     shell_ok("vinci run %s --trace instruction --db %s.db > /dev/null", workload, name);
-    shell_ok("vinci report 1 --db %s.db -o %s.html && cp %s.html report.html", name, name, name);
+    shell_ok("vinci report 1 --db %s.db -o %s.html", name, name);
 }
 
 static const char *example(const char *path, const char *options) {
@@ -37,6 +37,7 @@ Test(sql, runs_of_every_kind) {
              "");
     add_case("fast", example("llm/small.json", "--dim sequence=64 --timing fast"), "");
     add_case("rows", example("small_cnn.onnxtxt", ""), "--trace instruction --max-rows 800");
+    shell_ok("cp lesson.html report.html");
     const char *seen = drive("agrees_with_sql", "lesson streams coupled stages fast rows");
     EXPECT_SEEN(seen, "lesson", "pixels", "flags", "wait", "scalar", "!no-flags",
                 "!no-instruction");
@@ -59,8 +60,8 @@ static const char *left_out(const char *options) {
 Test(sql, a_run_past_every_budget_of_the_page) {
     Text program = {&sandbox_arena};
     text_printf(&program, ".chip ascend910b3\n.kernel long blocks=3\nagain:\n"
-                          "vabs.f16 0, 0\nset_flag vector, mte3, 1\nwait_flag vector, mte3, 1\n"
-                          "pipe_barrier all\nadd x1, x1, 1\nblt x1, 60000, again\n"
+                          "vabs.f16 0, 0\nset_flag vector, mte3, 1\npipe_barrier all\n"
+                          "wait_flag vector, mte3, 1\nadd x1, x1, 1\nblt x1, 60000, again\n"
                           ".kernel short\nvabs.f16 0, 0\n.launch long\n");
     for (int i = 0; i < 4000; i++)
         text_printf(&program, ".launch short name=\"%0280d\"\n", i);
@@ -72,7 +73,7 @@ Test(sql, a_run_past_every_budget_of_the_page) {
     assert_contains(lacking, "Instructions and flags of aiv0 from cycle");
     assert_contains(lacking, "Single cycles of aiv");
     assert_contains(lacking, "--kernel and --core give");
-    shell_ok("cp part.html huge.html && cp part.html report.html");
+    shell_ok("cp part.html report.html");
     EXPECT_SEEN(drive("agrees_with_sql", "huge"), "huge", "flags", "no-flags", "window-mean");
 
     lacking = left_out("--kernel 1 --core aiv1");

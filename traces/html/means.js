@@ -36,13 +36,17 @@ function meanAt(core, unit, cycle) {
   const end = Math.min(start + span, lastCycle);
   const busy = (units[unit][index] ?? 0) / (end - start);
   const until = Math.min(end, phase.end);
-  if (lone && busy > 0 && (start < phase.start || end > phase.end)) {
-    return {piece: {state: null, busy: lone.busy[unit], stalled: 0, kernel: lone}, until};
+  // In repeated cycles, a window holds only a mean over the kernel's cores.
+  if (lone && busy > 0 && (start < lone.start || end > lone.end - lone.repeated)) {
+    return {piece: {state: null, busy: lone.busy[unit], stalled: 0, kernel: lone, unit}, until};
   }
   return {piece: {state: null, busy, stalled: 0, start, end}, until};
 }
 
-function meanInWords({busy, kernel, start, end}) {
-  const over = kernel ? `kernel ${kernel.number} and its cores` : `cycles ${count(start)} to ${count(end)}`;
-  return `mean ${percent(busy)} busy, over ${over}`;
+function meanInWords({busy, kernel, unit, start, end}) {
+  const mean = `mean ${percent(busy)} busy`;
+  if (!kernel) return `${mean}, over cycles ${count(start)} to ${count(end)}`;
+  const isOfBothKinds = vectorsPerCube > 0 && kernel.aic > 0 && kernel.aiv > 0 &&
+                        ['scalar', 'mte2', 'mte3'].includes(unit);
+  return `${mean}, over kernel ${kernel.number} and its ${isOfBothKinds ? 'cube and vector ' : ''}cores`;
 }

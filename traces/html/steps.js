@@ -115,7 +115,7 @@ function describeUnit(track, cycle) {
   const wait = stretchAt(track.core, cycle)?.waits[track.unit].between(cycle, cycle + 1).at(-1);
   const isWaiting = piece.state?.startsWith('wait_');
   const step = isWaiting ? wait : work ?? (piece.state ? null : wait);
-  const absent = isWaiting || piece.state === 'busy' ? 'instruction not in this report' : '';
+  const absent = isWaiting || piece.state === 'busy' ? '(instruction not known)' : '';
   const instruction = step ? stepInWords(step) : absent;
   if (!piece.state) return {words: meanInWords(piece), instruction};
   return {words: isWaiting && wait ? `waits for flag ${flagName(wait)}` : stateInWords(piece.state), instruction};

@@ -53,7 +53,8 @@ function hatching() {
 }
 
 function drawAxis(height) {
-  const rough = (view.end - view.start) / Math.max(plotWidth() / 130, 1);
+  const spacing = Math.max(pen.measureText(count(view.end)).width + 20, plotWidth() / 9);
+  const rough = (view.end - view.start) / Math.max(plotWidth() / spacing, 1);
   const power = 10 ** Math.floor(Math.log10(Math.max(rough, 1)));
   const step = [1, 2, 5, 10].map(n => n * power).find(size => size >= rough);
   for (let cycle = Math.ceil(view.start / step) * step; cycle < view.end; cycle += step) {
