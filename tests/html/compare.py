@@ -14,7 +14,6 @@ from typing import Any
 
 from browser import Browser
 
-MOMENTS = 24
 STATES = {"a queue is full": "queue_full", "at a barrier": "barrier", "waits for a core": "signal",
           "waits for L0C": "unit_flag"}
 
@@ -205,20 +204,25 @@ class Case:
         assert shown == (set() if is_repeated else set(+balance)), (shown, +balance)
         self.seen |= {"flags"} if shown else set()
 
-    def check_moments(self) -> None:
-        """Looks at cycles in which the witness has a core at work, and at any others."""
+    def choose_moments(self) -> list[tuple[str, int]]:
+        """Cycles at which instructions start or end, repeated cycles, and any others."""
         chance = random.Random(1)
+        cycles = self.one("SELECT cycles FROM runs")
         cores = self.page.value("[...cores.keys()]")
         used = [core for core, in self.rows(
             "SELECT DISTINCT core FROM tracks WHERE run = ? AND last_step >= first_step"
             " ORDER BY number", self.witness)]
-        cores = [used[0], used[0], used[-1], chance.choice(used), chance.choice(cores)]
-        cycles = self.one("SELECT cycles FROM runs")
-        for trial in range(MOMENTS):
-            core = chance.choice(cores)
-            cycle = chance.randrange(cycles)
-            if trial % 4 > 0 and self.steps(core):
-                cycle = min(chance.choice(self.steps(core))[chance.choice([2, 3])], cycles - 1)
+        moments = [(chance.choice(cores), chance.randrange(cycles)) for _ in range(3)]
+        for core, count in ((used[0], 14), (used[-1], 4), (chance.choice(used), 4)):
+            moments += [(core, min(step[2 + i % 2], cycles - 1))
+                        for i, step in enumerate(chance.choices(self.steps(core), k=count))]
+        scalar = [step for step in self.steps(used[0]) if step[0] == "scalar"]
+        moments += [(used[0], step[2]) for step in scalar[:2] + scalar[-1:]]
+        return moments + self.rows("SELECT 'aic0', end_cycle - 1 FROM kernels"
+                                   " WHERE run = 1 AND repeated_cycles > 0 LIMIT 4")
+
+    def check_moments(self) -> None:
+        for core, cycle in self.choose_moments():
             moment = self.page.value(READ_MOMENT % (core, cycle))
             try:
                 self.check_moment(cycle, moment)

@@ -41,7 +41,7 @@ Test(sql, runs_of_every_kind) {
     const char *seen = drive("agrees_with_sql", "lesson streams coupled stages fast rows");
     EXPECT_SEEN(seen, "lesson", "pixels", "flags", "wait", "scalar", "!no-flags",
                 "!no-instruction");
-    EXPECT_SEEN(seen, "streams", "pixels", "flags", "no-flags", "!kernel-mean");
+    EXPECT_SEEN(seen, "streams", "pixels", "instruction", "no-flags", "!kernel-mean");
     EXPECT_SEEN(seen, "coupled", "pixels", "instruction");
     EXPECT_SEEN(seen, "stages", "instruction");
     EXPECT_SEEN(seen, "fast", "instruction", "kernel-mean");
@@ -60,7 +60,7 @@ static const char *left_out(const char *options) {
 Test(sql, a_run_past_every_budget_of_the_page) {
     Text program = {&sandbox_arena};
     text_printf(&program, ".chip ascend910b3\n.kernel long blocks=3\nagain:\n"
-                          "vabs.f16 0, 0\nset_flag vector, mte3, 1\npipe_barrier all\n"
+                          "set_flag vector, mte3, 1\nvabs.f16 0, 0\npipe_barrier all\n"
                           "wait_flag vector, mte3, 1\nadd x1, x1, 1\nblt x1, 60000, again\n"
                           ".kernel short\nvabs.f16 0, 0\n.launch long\n");
     for (int i = 0; i < 4000; i++)

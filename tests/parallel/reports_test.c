@@ -67,6 +67,16 @@ Test(reports, the_vendors_frameworks_leave_collectives_to_the_dma_engines) {
                        1);
 }
 
+Test(reports, links_and_the_optimiser_have_roles_of_their_own) {
+    shell_ok("vinci run '%s' --dim sequence=8 --train sgd --tp 2 --trace kernel",
+             sandbox_project_path("examples/llm/small.json"));
+    cr_expect_str_eq(sandbox_sql("SELECT group_concat(DISTINCT role) FROM kernels"
+                                 " WHERE engine = 'link'"),
+                     "communication");
+    cr_expect_gt(sandbox_sql_int("SELECT count(*) FROM kernels WHERE role = 'optimizer'"), 0);
+    cr_expect_eq(sandbox_sql_int("SELECT count(*) FROM kernels WHERE role LIKE '%update%'"), 0);
+}
+
 Test(reports, energy_counts_every_chip_and_its_links) {
     double one = number_in(shell_json("vinci run m.json"), "energy_mj");
     const json_t *run = shell_json("vinci run m.json --batch 4 --dp 4");
