@@ -8,11 +8,6 @@ enum {
     USUAL_HEAD = 128,
 };
 
-static Expr *columns_of(Translation *t, Expr *rows, int64_t start, int64_t end) {
-    return row_call(t, "Slice", rows, row_list(t, NULL, (Shape){1, {start}}),
-                    row_list(t, NULL, (Shape){1, {end}}), row_list(t, NULL, (Shape){1, {-1}}));
-}
-
 static Expr *normalised(Translation *t, Expr *rows, int64_t width) {
     return row_call(t, "RMSNormalization", rows,
                     row_constant(t, t->first.type, (Shape){1, {width}}));
@@ -57,8 +52,8 @@ Expr *translate_latent_cache(Translation *t) {
     int64_t tokens = shape_elements(&t->first.shape) / width;
     Expr *rows = row_activation(t, t->first.type, (Shape){2, {tokens, width}});
     t->second_output =
-        rotated(t, columns_of(t, rows, latent, width), (Shape){2, {tokens, width - latent}});
-    return normalised(t, columns_of(t, rows, 0, latent), latent);
+        rotated(t, row_slice(t, rows, -1, latent, width), (Shape){2, {tokens, width - latent}});
+    return normalised(t, row_slice(t, rows, -1, 0, latent), latent);
 }
 
 /* The first input has the queries, keys and values side by side. The values' few heads are

@@ -97,10 +97,13 @@ Expr *row_transpose(Translation *t, Expr *value, Shape order) {
     return row_call(t, "Transpose", row_list(t, "perm", order), value);
 }
 
+Expr *row_slice(Translation *t, Expr *value, int axis, int64_t start, int64_t end) {
+    return row_call(t, "Slice", value, row_list(t, NULL, (Shape){1, {start}}),
+                    row_list(t, NULL, (Shape){1, {end}}), row_list(t, NULL, (Shape){1, {axis}}));
+}
+
 Expr *row_half(Translation *t, Expr *value, int axis, int64_t length, int which) {
-    return row_call(t, "Slice", value, row_list(t, NULL, (Shape){1, {which * length}}),
-                    row_list(t, NULL, (Shape){1, {(which + 1) * length}}),
-                    row_list(t, NULL, (Shape){1, {axis}}));
+    return row_slice(t, value, axis, which * length, (which + 1) * length);
 }
 
 QuantisedRows row_quantise(Translation *t, Expr *rows, DType type) {

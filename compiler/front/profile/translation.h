@@ -62,6 +62,7 @@ Expr *row_constant(Translation *t, DType type, Shape shape);
 Expr *row_list(Translation *t, const char *key, Shape numbers);
 Expr *row_cast(Translation *t, Expr *value, DType from, DType to);
 Expr *row_transpose(Translation *t, Expr *value, Shape order);
+Expr *row_slice(Translation *t, Expr *value, int axis, int64_t start, int64_t end);
 /* The first half of an axis if `which` is 0, and the second if it is 1. */
 Expr *row_half(Translation *t, Expr *value, int axis, int64_t length, int which);
 

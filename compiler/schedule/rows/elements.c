@@ -13,6 +13,7 @@
  * and a timing-only run needs no values. */
 #include "compiler/schedule/ir/fallback_cost.h"
 #include "compiler/schedule/rows/rows.h"
+#include "compiler/schedule/vector/ub.h"
 
 enum {
     ARGUMENT_TABLE,
@@ -321,8 +322,8 @@ static bool scatter_elements_build(const KernelRequest *request, const void *sub
                           {table.buffer},
                           {{values}, {offsets}},
                           .columns = part.count,
-                          .function =
-                              placing->accumulates ? rows_function(placing->op) : FUNCTION_COPY});
+                          .function = placing->accumulates ? ub_joining_function(placing->op)
+                                                           : FUNCTION_COPY});
     tile_end(k);
     store_result(k, table, ARGUMENT_RESULT, tile);
     tile_end(k);

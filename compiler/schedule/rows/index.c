@@ -5,6 +5,7 @@
  * share the table: every core reads its group's indices in order, and copies only the rows that it
  * owns. */
 #include "compiler/schedule/rows/rows.h"
+#include "compiler/schedule/vector/ub.h"
 #include "isa/cost.h"
 
 enum {
@@ -184,7 +185,7 @@ static bool scatter_in_any_order(const KernelRequest *request, const ScatterProb
     copy = loop_row_copies(k, problem, &tile, buffer, ARGUMENT_DESTINATION);
     copy.is_exact = problem->stores_exactly;
     copy.function =
-        scatter->placing.accumulates ? rows_function(scatter->placing.op) : FUNCTION_COPY;
+        scatter->placing.accumulates ? ub_joining_function(scatter->placing.op) : FUNCTION_COPY;
     tile_store(k, &copy);
     tile_end(k);
     tile_end(k);
@@ -210,7 +211,7 @@ static void put_piece(TileKernel *k, const ScatterProblem *scatter, const Index 
         TileBuffer *update = move.buffer;
         move.buffer = update_buffer(k, "row", placing, piece, 1);
         tile_load(k, &move);
-        rows_map(k, (Mapping){rows_function(placing->op), placing->type}, piece, move.buffer,
+        rows_map(k, (Mapping){ub_joining_function(placing->op), placing->type}, piece, move.buffer,
                  move.buffer, update);
     }
     tile_store(k, &move);

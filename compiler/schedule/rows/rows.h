@@ -32,14 +32,6 @@ static inline TileBuffer *rows_narrow(TileKernel *k, TileBuffer *buffer, int64_t
                : buffer;
 }
 
-static inline TileFunction rows_function(ReduceOp op) {
-    static const TileFunction functions[] = {[REDUCE_SUM] = FUNCTION_ADD,
-                                             [REDUCE_MAX] = FUNCTION_MAX,
-                                             [REDUCE_MIN] = FUNCTION_MIN,
-                                             [REDUCE_PRODUCT] = FUNCTION_MUL};
-    return functions[op];
-}
-
 /* A map over the first `bytes` of two buffers, or of one and the scalar. It returns `dst`. */
 static inline TileBuffer *rows_map(TileKernel *k, Mapping mapping, int64_t bytes, TileBuffer *dst,
                                    TileBuffer *a, TileBuffer *b) {

@@ -5,6 +5,7 @@
  * Brent-Kung scan: one sweep makes the totals of 2, 4, 8... rows, and a second sweep hands them on
  * to the rows between. That is two operations for each element. */
 #include "compiler/schedule/rows/rows.h"
+#include "compiler/schedule/vector/ub.h"
 
 enum {
     SOURCE,
@@ -142,7 +143,8 @@ static bool scan_build(const KernelRequest *request, const void *subject, BuiltK
     double elements =
         (double)(problem->outer * problem->length * round_up(problem->inner, LANE_UNIT));
     int64_t cores = rows_cores(chip, elements * WORK_PER_ELEMENT / (double)chip->vector_bytes);
-    Strip s = {NULL, problem, {rows_function(problem->op), type}, tile_shape(chip, problem, cores)};
+    Strip s = {
+        NULL, problem, {ub_joining_function(problem->op), type}, tile_shape(chip, problem, cores)};
     const int64_t *size = s.shape.count;
     int64_t strips = ceil_div(problem->outer, size[0]) * ceil_div(problem->inner, size[2]);
     TileKernel *k = s.k = rows_kernel(request, min_i64(strips, cores), error);
