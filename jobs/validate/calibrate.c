@@ -245,17 +245,20 @@ static bool draw_sample(Calibration *c, const Profile *profile, bool *is_fitted)
     return true;
 }
 
-/* A row without ratios is taken to have been limited as its simulation is. */
+/* A row without ratios is taken to have been limited as its simulation is. A cost of launching,
+ * which has no pipes, did not limit a row whose pipes were busy for most of its whole time. */
 static const bool *find_idle_rows(const Calibration *c, unsigned pipes) {
     bool *is_idle = arena_array(&c->context->arena, bool, c->fit.row_count);
     for (int row = 0; row < c->fit.row_count; row++) {
-        const double *ratio = c->sample.entries.items[row].row->ratio;
+        const ProfileRow *measured = c->sample.entries.items[row].row;
+        const double *ratio = measured->ratio;
         double busy = NAN;
         for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++) {
-            if ((pipes >> pipe & 1U) && !isnan(ratio[pipe]))
+            if ((pipes == 0 || pipes >> pipe & 1U) && !isnan(ratio[pipe]))
                 busy = fmax(busy, 0) + ratio[pipe];
         }
-        is_idle[row] = busy < LEAST_BUSY;
+        is_idle[row] =
+            pipes ? busy < LEAST_BUSY : busy * measured->core_us >= LEAST_BUSY * measured->time_us;
     }
     return is_idle;
 }

@@ -67,6 +67,7 @@ typedef struct {
     const char *skipped; /* why the task cannot be modelled, or NULL */
     ProfileTask task;
     double time_us, ratio[PIPE_COUNT]; /* as measured; NAN where the table has no figure */
+    double core_us; /* the part of the time that the ratios are shares of, or NAN */
 } ProfileRow;
 
 typedef VEC(ProfileRow) ProfileRows;

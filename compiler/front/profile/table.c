@@ -19,6 +19,8 @@ typedef enum {
     COLUMN_ENGINE,
     COLUMN_DURATION,
     COLUMN_START,
+    COLUMN_CUBE_TIME,
+    COLUMN_VECTOR_TIME,
     COLUMN_BLOCK_DIM,
     COLUMN_HF32,
     COLUMN_STATE,
@@ -40,6 +42,8 @@ static const char *const spellings[COLUMN_COUNT][2] = {
     {"Task Type", "Accelerator Core"},
     {"Task Duration(us)", "Duration(us)"},
     {"Task Start Time(us)", "Start Time(us)"},
+    {"aicore_time(us)"},
+    {"aiv_time(us)"},
     {"Block Dim", "Block Num"},
     {"HF32 Eligible"},
     {"OP State"},
@@ -291,6 +295,8 @@ static bool read_measurements(const Reader *reader, ProfileRow *row, Error *erro
             row->ratio[pipe] =
                 fmax(row->ratio[pipe], number_or_nan(reader, reader->ratio_column[pipe][i]));
     }
+    row->core_us = fmax(number_or_nan(reader, reader->column[COLUMN_CUBE_TIME]),
+                        number_or_nan(reader, reader->column[COLUMN_VECTOR_TIME]));
     row->time_us = number_or_nan(reader, reader->column[COLUMN_DURATION]);
     const char *duration = cell(reader, COLUMN_DURATION);
     const char *next = csv_cell(reader->row, reader->column[COLUMN_DURATION] + 1);
