@@ -118,10 +118,7 @@ static BuilderCore *find_core(VinciBuilder *builder, const VinciInstruction *giv
     BuilderCore *core = map_get_bytes(&builder->cores, key, sizeof key);
     if (core)
         return core;
-    unsigned kind = b->chip.vector_cores == 0   ? ON_CUBE_CORE | ON_VECTOR_CORE
-                    : key[1] == VINCI_CUBE_CORE ? ON_CUBE_CORE
-                                                : ON_VECTOR_CORE;
-    core = builder_begin_core(b, key[0], kind, max_i64(key[1], 0));
+    core = builder_begin_core(b, key[0], key[1]);
     map_put_bytes(b->arena, &builder->cores, key, sizeof key, core);
     return core;
 }

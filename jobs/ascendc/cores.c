@@ -79,12 +79,8 @@ static bool start_block(Cores *cores) {
     block.runners = arena_array(launch->arena, Runner, block.count);
     for (int i = 0; i < block.count; i++) {
         Runner *runner = &block.runners[i];
-        unsigned kind = b->chip.vector_cores == 0 ? ON_CUBE_CORE | ON_VECTOR_CORE
-                        : i < first_vector        ? ON_CUBE_CORE
-                                                  : ON_VECTOR_CORE;
-        runner->core =
-            builder_begin_core(b, cores->blocks.count, kind, max_i64(i - first_vector, 0));
-        runner->is_idle = i - first_vector >= launch->vector_cores && i >= first_vector;
+        runner->core = builder_begin_core(b, cores->blocks.count, i - first_vector);
+        runner->is_idle = i - first_vector >= launch->vector_cores;
         runner->state = runner->is_idle ? ENDED : RUNNING;
         if (!runner->is_idle && !start_runner(launch, runner))
             return false;

@@ -125,8 +125,8 @@ Program *statements_compile(Arena *arena, const KernelBuilder *b, const Chip *ch
 
 /* ---- record.c ---- */
 
-/* `subblock` counts a block's vector cores. */
-BuilderCore *builder_begin_core(KernelBuilder *b, int64_t block, unsigned kind, int64_t subblock);
+/* `number` counts a block's vector cores, and is -1 for its cube core or a coupled core. */
+BuilderCore *builder_begin_core(KernelBuilder *b, int64_t block, int64_t number);
 void builder_end_core(KernelBuilder *b, BuilderCore *core);
 
 /* An instruction with its defaults, and one of its operands, by their names in docs/isa.md. */

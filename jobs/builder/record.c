@@ -10,9 +10,12 @@ enum {
     TRIP_CYCLES = 2 /* of the loop that pays for the host's arithmetic */
 };
 
-BuilderCore *builder_begin_core(KernelBuilder *b, int64_t block, unsigned kind, int64_t subblock) {
+BuilderCore *builder_begin_core(KernelBuilder *b, int64_t block, int64_t number) {
+    unsigned kind = b->chip.vector_cores == 0 ? ON_CUBE_CORE | ON_VECTOR_CORE
+                    : number < 0              ? ON_CUBE_CORE
+                                              : ON_VECTOR_CORE;
     BuilderCore *core = arena_new(b->arena, BuilderCore);
-    *core = (BuilderCore){block, subblock, kind, .index = b->cores.count};
+    *core = (BuilderCore){block, max_i64(number, 0), kind, .index = b->cores.count};
     if (b->spare_rooms.count > 0) {
         core->room = b->spare_rooms.items[--b->spare_rooms.count];
         ordering_reset(core->room->ordering);
