@@ -226,10 +226,13 @@ def print_speed(bench: Bench) -> None:
                         (str(config), "--dim=past_sequence=1023", "--set=dram.size=128GiB"))
         if config.exists():
             print_case(bench, step, FAST, 3, MOST_CONFIG_MEGABYTES, against=resnet(1))
-    for name, split, goal in (("Llama-3.1-70B", "tp=8", 3), ("DeepSeek-V3", "tp=4 dp=8 ep=32", 10)):
+    for name, split, batch, goal in (("Llama-3.1-70B", "tp=8", 8, 3),
+                                     ("DeepSeek-V3", "tp=4 dp=8 ep=32", 8, 10),
+                                     ("DeepSeek-V3", "dp=32 ep=32", 32, 10)):
         config = Path(os.environ.get("VINCI_SHARED", "../shared"), f"llm/configs/{name}.json")
-        step = Workload(f"{name} as `{split}`, a decode step of 8 sequences after 1,023 tokens",
-                        (str(config), "--batch=8", "--dim=past_sequence=1023",
+        step = Workload(f"{name} as `{split}`, a decode step of {batch} sequences after 1,023 "
+                        "tokens",
+                        (str(config), f"--batch={batch}", "--dim=past_sequence=1023",
                          f"--parallel={split}"))
         if config.exists():
             print_case(bench, step, FAST, goal, MOST_CONFIG_MEGABYTES, against=resnet(1))

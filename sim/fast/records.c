@@ -28,6 +28,9 @@ enum {
 #define DRIFT_TOLERANCE 0.002
 /* Only if it leaves DRAM mostly idle: cores that wait for DRAM can fall into another rhythm. */
 #define LIGHT_LOAD 0.25
+/* Cores whose vector units are this busy do not wait, so they bear a heavier load. */
+#define BUSY_SHARE 0.9
+#define HIDDEN_LOAD 0.5
 
 /* ---- Keys ---- */
 
@@ -196,10 +199,17 @@ static bool is_close(const Device *device, const Record *record, Difference foun
            waits_alike(device, record, found, LATENCY_TOLERANCE);
 }
 
+static double bearable_load(const TaskReport *report) {
+    double room = (double)report->mean_core_cycles * report->unit_cores[PIPE_VECTOR];
+    double busy = (double)report->counters.unit_cycles[PIPE_VECTOR][STATE_BUSY];
+    return busy > BUSY_SHARE * room ? HIDDEN_LOAD : LIGHT_LOAD;
+}
+
 static bool is_close_for_minor(const Device *device, const Matcher *matcher, const Record *record,
                                Difference found, double run_cycles) {
     double dram_room = chip_dram_rate(&device->chip) * cycles_of(record);
-    return (double)dram_bytes(&record->report.counters) <= LIGHT_LOAD * dram_room &&
+    return (double)dram_bytes(&record->report.counters) <=
+               bearable_load(&record->report) * dram_room &&
            found.total <= MINOR_TOLERANCE * dram_room &&
            fabs(matcher->drift + found.net) <= DRIFT_TOLERANCE * mean_rate(device) * run_cycles &&
            waits_alike(device, record, found, MINOR_TOLERANCE);

@@ -46,6 +46,9 @@ static bool is_flag_or_signal(const Insn *insn) {
 static bool is_position(const Insn *insn, const Field *field) {
     if (isa_is_img2col(insn->opcode))
         return field->slot != IMG2COL_M_EXTENT && field->slot != IMG2COL_K_EXTENT;
+    /* It marks the last slice of K, in which the tile's store shows anyway. */
+    if (insn->opcode == OP_MAD && field->slot == MAD_UNIT_FLAG)
+        return true;
     return field->kind == FIELD_ADDRESS || field->kind == FIELD_FLOAT ||
            field->kind == FIELD_SCALAR || field->kind == FIELD_CHOICE;
 }

@@ -15,7 +15,7 @@
 enum {
     /* An inner loop starts and ends many times, and each time leaves its steady state. */
     LEAST_TRIPS = 7,
-    LEAST_INNER_TRIPS = 96,
+    LEAST_INNER_TRIPS = 48,
     /* Skipping is worth its error only if it saves this many instructions. The error is greater
      * where L2 evicts lines, and greater still where cores wait for memory. The error of a
      * minor launch of a frequent kernel counts for little. */

@@ -44,6 +44,14 @@ Test(timing, fast_agrees_with_exact) {
                                     sandbox_project_path("examples/bert_base.onnx")));
 }
 
+/* Each core has only two tiles, so the waves are its slices of K, which differ in their unit flag.
+ */
+Test(timing, slices_of_a_few_long_tiles_are_skipped) {
+    expect_agreement("-e 'MatMul(float16[1,11264], const float16[11264,1536])' --weights fp8 "
+                     "--group 128 --precision bf16 --schedule 'l1=16x192x128 l0=16x192x64 "
+                     "unitflag=1 streamk=0 cores=4'");
+}
+
 Test(timing, values_and_checks_are_exact) {
     static const char *const options[] = {"--values", "--check", "--check-races"};
     for (int i = 0; i < COUNT_OF(options); i++) {
