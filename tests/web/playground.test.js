@@ -39,6 +39,10 @@ const SCENARIOS = {
 
     await report.click('#earlier');
     await student.waitFor('#moment', /cycle 6\d\d$/);
+
+    await student.open('lesson/3');
+    await student.press('[data-trial="1"]');
+    await student.waitFor('#buffers', /UB 0.*UB 16384/);
   },
 
   async 'a broken flag is a race at its lines, and a lost one a deadlock'(student) {

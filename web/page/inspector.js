@@ -22,14 +22,30 @@ let moment = null;  // {cycle, cores, kernel, buffers}, as the report tells it
 let isLooking = false;
 let isEdited = false;
 let hasStepped = false;  // until then, the editor stays where the user left it
+const loads = new Set();  // where the loads that were seen write, such as 'UB 512'
 let earlier = new Map();  // the numbers at the last look, by buffer
 
 const isQuick = () => !result.summary ||
   Object.entries(QUICK).every(([key, most]) => result.summary[key] <= most);
 
+// The report joins buffers that take turns into one range. The loads' addresses tell them apart.
+function noteLoads(answer) {
+  for (const [, target, address] of answer.matchAll(/copy_gm_to_([uc]buf)\S* (\d+),/g)) {
+    loads.add(`${target === 'ubuf' ? 'UB' : 'L1'} ${address}`);
+  }
+}
+
+function turnsOf(buffer) {
+  const within = [...loads].map(name => name.split(' ')).filter(([space]) => space === buffer.space)
+    .map(([, address]) => Number(address))
+    .filter(address => address > buffer.address && address < buffer.address + buffer.bytes);
+  return [buffer.address, ...within.sort((a, b) => a - b)].map(address => ({...buffer, address}));
+}
+
 // A few buffers of each space, and more where there are few spaces.
 function chosenBuffers() {
-  const groups = SPACES.map(space => moment.buffers.filter(buffer => buffer.space === space))
+  const groups = SPACES
+    .map(space => moment.buffers.filter(buffer => buffer.space === space).flatMap(turnsOf))
     .filter(group => group.length > 0);
   return groups.flatMap(group => group.slice(0, Math.ceil(MOST_BUFFERS / groups.length)));
 }
@@ -51,13 +67,13 @@ function script(hasValues) {
   return [...steps, ...own.map(command => ({command, isOwn: true}))];
 }
 
-function bufferRow({buffer: {space, address, bytes, writer}, answer}) {
+function bufferRow({buffer: {space, address, writer}, answer}) {
   const name = `${space} ${address}`;
   const numbers = answer.trim().split(/\s+/).slice(1);
   const before = earlier.get(name) ?? numbers;
   earlier.set(name, numbers);
   return element('tr', {},
-    element('th', {scope: 'row', title: `${count(bytes)} bytes, written by ${writer}`}, name),
+    element('th', {scope: 'row', title: `Written by ${writer}`}, name),
     numbers.map((text, i) => text === 'nan'
       ? element('td', {class: 'unwritten', title: 'nan, as memory is before it is written'}, '·')
       : element('td', {class: text === before[i] ? null : 'fresh', title: text},
@@ -95,6 +111,7 @@ function showAnswers(steps, errors) {
   const asked = command => steps.filter(step => step.command === command);
   const pipes = asked('pipes').flatMap(pipesOf);
   const own = steps.filter(step => step.isOwn);
+  for (const {answer} of asked('pipes')) noteLoads(answer);
   byId('inspector-note').textContent = '';
   byId('buffers').replaceChildren(...steps.filter(step => step.buffer).map(bufferRow));
   byId('pipes').replaceChildren(...pipes.map(pipeRow), flagRow(asked('flags')));
@@ -122,15 +139,20 @@ async function lookOnce(hasValues) {
     return;
   }
   showAnswers(steps.map((step, i) => ({...step, answer: answers[i] ?? ''})), errors);
-  byId('moment').textContent = `Buffers and pipes ${summary ? `at cycle ${count(cycle)}` : 'at the end'}`;
+  byId('moment').textContent = summary ? `The core at cycle ${count(cycle)}` : 'The core at the end';
+}
+
+function setLooking(isBusy) {
+  isLooking = isBusy;
+  byId('inspector').setAttribute('aria-busy', isBusy);
+  byId('look').disabled = isBusy;
 }
 
 async function look(hasValues) {
   if (isLooking) return;
-  isLooking = true;
+  setLooking(true);
   const subject = result;
-  byId('inspector').setAttribute('aria-busy', true);
-  const wish = () => JSON.stringify([moment, byId('type').value, byId('commands').value]);
+  const wish = () => JSON.stringify(script(hasValues));
   try {
     let served;
     do {
@@ -140,9 +162,7 @@ async function look(hasValues) {
   } catch (error) {
     unlessStopped(error);
   }
-  if (result !== subject) return;
-  isLooking = false;
-  byId('inspector').setAttribute('aria-busy', false);
+  if (result === subject) setLooking(false);
 }
 
 // Follows a step of the report.
@@ -157,15 +177,16 @@ export function inspect(next) {
     look(isQuick());
   } else if (!isLooking) {
     byId('moment').textContent = 'Buffers and pipes';
-    note('This run is long. Choose a cycle in the report, and then compute its contents.');
+    note('This run is long. Choose a cycle in the report, and then press Show the buffers.');
   }
 }
 
 // Turns to another result, or to none.
 export function inspectResult(next) {
   shell.stop();
-  [result, moment, isLooking, isEdited, earlier] = [next, null, false, false, new Map()];
-  byId('inspector').setAttribute('aria-busy', false);
+  loads.clear();
+  [result, moment, isEdited, earlier] = [next, null, false, new Map()];
+  setLooking(false);
   byId('moment').textContent = 'Buffers and pipes';
   byId('look').hidden = true;
   note(next?.report ? '' : 'After a run, this shows what the core holds at each cycle.');
