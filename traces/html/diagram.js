@@ -13,7 +13,8 @@ const PATHS = {
   'UB to L1': [1, 'mte3'], 'L1 to UB': [0, 'mte1'], 'GM to UB': [1, 'mte2'], 'UB to GM': [1, 'mte3'],
 };
 
-const isNarrow = matchMedia('(max-width: 560px)');
+// A frame has little height, so there the wide diagram stays for longer.
+const isNarrow = matchMedia(`(max-width: ${parent === window ? 560 : 440}px)`);
 const layout = () => isNarrow.matches ? UPRIGHT : ACROSS;
 const isCoupled = vectorsPerCube === 0;
 const coreOfSide = side => view.cores[side] ?? view.cores[0];
