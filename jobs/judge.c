@@ -14,6 +14,11 @@ static void fill_l2(Device *device, const KernelTrial *trial) {
         int64_t address = task_tensor(&trial->program, task, i)->address + argument->offset;
         if (residency_has(trial->residency, i))
             device_warm(device, address, argument->touched_bytes, false);
+        /* A remnant is the end of its tensor, and is as dirty as most of L2. */
+        int64_t remnant = residency_remnant(trial->residency, i);
+        if (remnant > 0)
+            device_warm(device, address + argument->touched_bytes - remnant, remnant,
+                        trial->residency.dirty_share > 0.5);
     }
 }
 

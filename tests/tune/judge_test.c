@@ -50,6 +50,23 @@ Test(judge, a_default_is_near_the_tuned_schedule_even_on_a_shortened_problem) {
     }
 }
 
+/* The conversion to NZ leaves the end of B in L2, and dirty. */
+Test(judge, an_input_that_overflows_l2_bypasses_it_and_finds_its_remnant) {
+    const char *product =
+        "-e 'MatMul(float16[16,4096], float16[4096,4096])' --chip ascend910a --set l2.size=8MiB";
+    double kept = cycles_of(product, "--schedule bypass_b=0");
+    cr_expect_lt(cycles_of(product, ""), 0.92 * kept);
+    const char *plan = "vinci plan %s --schedule bypass_b=%d" UNJUDGED;
+    cr_expect_lt(number_in(shell_json(plan, product, 1), "estimated_cycles"),
+                 0.92 * number_in(shell_json(plan, product, 0), "estimated_cycles"));
+}
+
+Test(judge, a_few_trials_are_not_spent_on_useless_bypasses) {
+    const char *layer = "-e 'Relu(Gemm(float16[2,2975], const float16[2975,12688],"
+                        " const float16[12688]))' --chip ascend310b1";
+    cr_expect_leq(cycles_of(layer, ""), 1.05 * cycles_of(layer, "--schedule l1=16x80x256"));
+}
+
 Test(judge, plan_compile_and_run_agree) {
     json_t *planned = kernels_of("plan", small_cnn(), "");
     json_t *ran = kernels_of("run", small_cnn(), "--trace off");

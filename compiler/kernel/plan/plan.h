@@ -42,12 +42,21 @@ Home kept_home(const Kept *kept, int argument);
  * with its share of the bandwidths. */
 Chip kept_leaves(const Kept *kept, const Chip *chip);
 
+enum {
+    /* The leading arguments whose remnants are recorded: the operands of a product. */
+    REMNANT_ARGUMENTS = 2
+};
+
 /* What L2 is expected to hold as a kernel starts. A zeroed struct is an empty L2. */
 typedef struct {
-    uint32_t arguments;  /* a bit for each argument that is in L2 */
-    uint32_t absorbed;   /* a bit for each result that is still there when the kernel ends */
-    int64_t taken_bytes; /* by earlier lines, except for those that the kernel overwrites */
-    double dirty_share;  /* of the lines that the kernel displaces */
+    uint32_t arguments;        /* a bit for each argument that is in L2 */
+    uint32_t absorbed;         /* a bit for each result that is still there when the kernel ends */
+    int64_t taken_bytes;       /* by earlier lines, except for those that the kernel overwrites */
+    double dirty_share;        /* of the earlier lines that the kernel displaces */
+    double steady_dirty_share; /* of all the lines that it displaces, its own included */
+    /* A remnant is the part of an input that L2 holds at the start, but that the kernel displaces
+     * before reading it. Reads that bypass L2 displace nothing, and so they find it. */
+    int64_t remnant_bytes[REMNANT_ARGUMENTS];
     int64_t dram_bytes;  /* read and written back, if it passes over each argument once */
     int64_t is_streamed; /* its large inputs are not read again, and L2 has better uses */
     Kept kept;
@@ -55,6 +64,10 @@ typedef struct {
 
 static inline bool residency_has(Residency residency, int argument) {
     return residency.arguments >> argument & 1U;
+}
+
+static inline int64_t residency_remnant(Residency residency, int argument) {
+    return argument < REMNANT_ARGUMENTS ? residency.remnant_bytes[argument] : 0;
 }
 
 typedef struct {

@@ -202,6 +202,25 @@ static void use_argument(Pass *pass, int index, int64_t step) {
         pass->found[index] += found;
 }
 
+/* What L2 holds before a kernel that overflows it. */
+typedef struct {
+    int64_t dirty_bytes;
+    int64_t input_bytes[REMNANT_ARGUMENTS];
+} Contents;
+
+static Contents contents_before(const Pass *pass) {
+    const Task *task = &pass->kernel->task;
+    Contents contents = {0};
+    VEC_EACH (const HeldRange, range, &pass->model->ranges)
+        contents.dirty_bytes += range->is_dirty ? range->end - range->start : 0;
+    for (int i = 0; i < min_i64(task->arguments.count, REMNANT_ARGUMENTS); i++) {
+        const Argument *argument = &task->arguments.items[i];
+        if (argument->use == USE_READ && lies_in_gm(pass->plan, argument))
+            contents.input_bytes[i] = residency_held_bytes(pass->model, range_of(pass, argument));
+    }
+    return contents;
+}
+
 Residency residency_run(ResidencyModel *model, const Plan *plan, const PlanKernel *kernel) {
     const Task *task = &kernel->task;
     Pass pass = {model, plan, kernel};
@@ -215,6 +234,8 @@ Residency residency_run(ResidencyModel *model, const Plan *plan, const PlanKerne
         use_piece(&pass, &(Argument){range->tensor, .use = USE_READ}, piece, false);
     }
     int64_t held = model->held;
+    bool overflows = pass.bytes > model->capacity;
+    Contents before = overflows ? contents_before(&pass) : (Contents){0};
     for (int64_t step = 0; step < pass.steps; step++) {
         for (int i = 0; i < task->arguments.count; i++) {
             if (lies_in_gm(plan, &task->arguments.items[i]))
@@ -223,13 +244,20 @@ Residency residency_run(ResidencyModel *model, const Plan *plan, const PlanKerne
     }
     Residency residency = {
         .taken_bytes = max_i64(held - pass.overwritten, 0),
-        .dirty_share = (double)pass.written_back / (double)max_i64(pass.evicted, 1),
+        .steady_dirty_share = (double)pass.written_back / (double)max_i64(pass.evicted, 1),
         .dram_bytes = pass.fetched + pass.written_back,
     };
+    /* Once the earlier lines are all gone, the kernel displaces its own. */
+    residency.dirty_share = residency.steady_dirty_share;
+    if (overflows && residency.taken_bytes > 0 && pass.evicted > residency.taken_bytes)
+        residency.dirty_share = (double)max_i64(before.dirty_bytes - pass.overwritten, 0) /
+                                (double)residency.taken_bytes;
     for (int i = 0; i < min_i64(task->arguments.count, TRACKED_ARGUMENTS); i++) {
         const Argument *argument = &task->arguments.items[i];
         if (2 * pass.found[i] > argument->touched_bytes)
             residency.arguments |= 1U << i;
+        else if (i < REMNANT_ARGUMENTS)
+            residency.remnant_bytes[i] = max_i64(before.input_bytes[i] - pass.found[i], 0);
         if (argument->use == USE_WRITE && lies_in_gm(plan, argument) &&
             2 * residency_held_bytes(model, range_of(&pass, argument)) > argument->touched_bytes)
             residency.absorbed |= 1U << i;

@@ -192,6 +192,17 @@ static void count_widening(CubeTraffic *t, Transfer widened) {
     t->all.l2_bytes += 2 * widened.bytes * count_loads(t, CUBE_B);
 }
 
+/* The share of an operand that is found in L2 if its reads bypass L2. The kernel's other lines
+ * still take their room. */
+static double remnant_share(const CubeTraffic *t, int side) {
+    const CubeModel *model = t->model;
+    int other = CUBE_A + CUBE_B - side;
+    double room = model->memory.l2_size - model->result_bytes -
+                  (t->schedule->bypasses[other] == SWITCH_ON ? 0 : model->bytes[other]);
+    double found = lesser((double)model->residency.remnant_bytes[side], greater(room, 0));
+    return lesser(found / model->bytes[side], 1);
+}
+
 static void count_operand(CubeTraffic *t, int side) {
     const CubeModel *model = t->model;
     Transfer plain = operand_load(t, side);
@@ -203,10 +214,14 @@ static void count_operand(CubeTraffic *t, int side) {
     double each = t->load[side].requests * (double)model->memory.line;
     double asked = each * (1 + average / t->side[side]) / 2 * count_loads(t, side);
     double fetched = lesser(t->reuse.all[side], asked);
+    if (t->schedule->bypasses[side] == SWITCH_ON) {
+        double missed = 1 - remnant_share(t, side);
+        fetched *= missed;
+        t->reuse.cold_share[side] *= missed;
+        t->bypassed_bytes += fetched * t->load[side].dram_cost;
+    }
     t->all.l2_bytes += asked;
     t->all.dram_bytes += fetched * t->load[side].dram_cost;
-    if (t->schedule->bypasses[side] == SWITCH_ON)
-        t->bypassed_bytes += fetched * t->load[side].dram_cost;
 
     double loads_in_panel = (double)(t->schedule->resident == RESIDENT_A + side ? 1 : t->g->slices);
     double loads_in_round = loads_in_panel / (double)t->g->splits;

@@ -36,6 +36,8 @@ static const double DOUBT = 0.12;
 static const double EARLY_DOUBT = 0.25;
 /* Until it is simulated, any kernel may be this far from its roofline. */
 static const double UNSEEN_GAP = 0.2;
+/* An operand's bypass of L2 is tried only if the estimate sees this much gain in it. */
+static const double LEAST_BYPASS_GAIN = 0.005;
 
 typedef struct {
     Candidate candidate;
@@ -93,11 +95,20 @@ static void learn(Finalist *finalist, const Outcome *outcome) {
     finalist->weight += weight;
 }
 
+/* A bypass makes a schedule unlike all others, so even a useless one would be tried early. */
+static bool adds_idle_bypass(const Candidate *candidate, const Candidate *leader) {
+    bool adds = false;
+    for (int i = 0; i < COUNT_OF(leader->schedule.bypasses); i++)
+        adds |= candidate->schedule.bypasses[i] == SWITCH_ON &&
+                leader->schedule.bypasses[i] != SWITCH_ON;
+    return adds && (double)candidate->estimate > (1 - LEAST_BYPASS_GAIN) * (double)leader->estimate;
+}
+
 /* Whether the keys are split has shaped the rest of the plan. */
 static void add_finalists(Search *s, const Candidates *list, const Candidate *leader) {
     VEC_EACH (const Candidate, candidate, list) {
         if (candidate->schedule.splits != leader->schedule.splits ||
-            candidate->estimate / 2 > leader->estimate)
+            candidate->estimate / 2 > leader->estimate || adds_idle_bypass(candidate, leader))
             continue;
         Finalist finalist = {*candidate, FAR_APART};
         if (candidate->estimate == 0)
@@ -152,10 +163,9 @@ static double simulate(Search *s, const BuiltKernel *built) {
     Arena *arena = s->request.scratch;
     const PlanKernel *kernel = s->contest->kernel;
     KernelTrial trial = {{*s->trial_request.chip},
-                         s->request.residency,
+                         s->trial_request.residency,
                          max_i64((int64_t)(s->budget - s->spent), 1)};
-    /* Only earlier kernels leave dirty lines, but a shortened problem stands for any part of the
-     * whole, which also displaces its own. */
+    /* The trial fills all of L2, but the earlier lines may take only a part of it. */
     if (s->trial_problem == s->problem &&
         trial.residency.taken_bytes < chip_l2_capacity(s->request.chip))
         trial.residency.dirty_share *=
@@ -220,8 +230,14 @@ static double prepare_trials(Search *s, const Candidate *leader) {
     size_t bytes = problem_size(s->contest->kernel->problem->kind);
     void *shorter = arena_copy(s->request.scratch, s->problem, bytes);
     double instructions = s->family->shorten(&s->trial_request, shorter, s->budget / WANTED_TRIALS);
-    if (memcmp(shorter, s->problem, bytes) != 0)
+    if (memcmp(shorter, s->problem, bytes) != 0) {
         s->trial_problem = shorter;
+        /* It stands for any part of the whole, so the estimates account for how the whole starts.
+         */
+        Residency *residency = &s->trial_request.residency;
+        residency->dirty_share = residency->steady_dirty_share;
+        memset(residency->remnant_bytes, 0, sizeof residency->remnant_bytes);
+    }
     return BUILD_EFFORT + instructions;
 }
 

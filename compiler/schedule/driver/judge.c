@@ -46,7 +46,7 @@ static double roofline_cycles(const Scheduler *scheduler, const Plan *plan,
     for (int i = 0; i < problem_argument_count(kernel->problem); i++) {
         const Argument *argument = &task->arguments.items[i];
         if (argument->use == USE_READ && !residency_has(kernel->cold, i))
-            cold_bytes += (double)argument->touched_bytes;
+            cold_bytes += (double)(argument->touched_bytes - residency_remnant(kernel->cold, i));
     }
     DType type = plan_tensor(plan, task->arguments.items[0].tensor)->storage;
     CubeWork step = isa_cube_work(chip, type, is_hf32, 1, 1, 1);
