@@ -67,6 +67,12 @@ Test(judge, a_few_trials_are_not_spent_on_useless_bypasses) {
     cr_expect_leq(cycles_of(layer, ""), 1.05 * cycles_of(layer, "--schedule l1=16x80x256"));
 }
 
+Test(judge, the_estimate_alone_gives_attention_rows_of_whole_lines) {
+    const char *head = "-e 'Attention<is_causal=1>(float16[1,1,7330,128], float16[1,1,7330,128],"
+                       " float16[1,1,7330,128])'" UNJUDGED;
+    cr_expect_lt(cycles_of(head, ""), 0.95 * cycles_of(head, "--schedule keys=368"));
+}
+
 Test(judge, plan_compile_and_run_agree) {
     json_t *planned = kernels_of("plan", small_cnn(), "");
     json_t *ran = kernels_of("run", small_cnn(), "--trace off");

@@ -2,6 +2,7 @@
  * one and two buffers and with a few numbers of splits. */
 #include "base/text.h"
 #include "compiler/schedule/attention/attention.h"
+#include "isa/routes.h"
 
 #include <inttypes.h>
 
@@ -63,6 +64,19 @@ static void consider_splits(Search *s, Schedule schedule) {
     }
 }
 
+/* Where scores pass through GM, rows of whole L2 lines can beat tiles of equal size. */
+static void add_line_sizes(const Search *s, TileSizes *keys) {
+    int64_t line = round_up(s->request->chip->l2_line / SUM_BYTES, attention_key_unit(s->problem));
+    for (int i = 0, count = keys->count; i < count; i++) {
+        int64_t size = round_up(keys->items[i], line);
+        bool is_new = keys->items[i] > line && size < s->problem->keys;
+        for (int j = 0; j < keys->count; j++)
+            is_new &= keys->items[j] != size;
+        if (is_new)
+            vec_push(s->request->scratch, keys, size);
+    }
+}
+
 static void list_tiles(Search *s, int64_t buffers, bool is_grid) {
     Schedule schedule = s->request->forced;
     if (schedule.buffers > 0 && buffers == 1)
@@ -72,6 +86,8 @@ static void list_tiles(Search *s, int64_t buffers, bool is_grid) {
                                              schedule.queries, is_grid);
     TileSizes keys = attention_tile_sizes(s->request->scratch, s->problem->keys,
                                           attention_key_unit(s->problem), schedule.keys, is_grid);
+    if (schedule.keys == 0 && !route_is_direct(s->request->chip, SPACE_L0C, SPACE_UB))
+        add_line_sizes(s, &keys);
     s->refusal = (Error){0};
     for (int i = 0; i < queries.count; i++) {
         for (int j = 0; j < keys.count; j++) {

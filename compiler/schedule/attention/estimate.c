@@ -85,6 +85,23 @@ static double right_operand_load(Estimator *e, int product, int64_t n, int64_t k
     return (double)(parts * slices) * one;
 }
 
+static double scoring_load(Estimator *e) {
+    int64_t features = e->problem->key_features;
+    double queries = matrix_load(e, ATTENTION_Q, e->g->rows, features);
+    return queries + right_operand_load(e, QK, e->g->columns, features);
+}
+
+static double weighing_load(Estimator *e) {
+    const AttentionProblem *problem = e->problem;
+    const AttentionGeometry *g = e->g;
+    double load =
+        g->keeps_keys ? 0 : right_operand_load(e, PV, problem->value_features, g->columns);
+    if (g->weights_in_ring)
+        load += transfer_time(e, 1, g->rows * g->columns * dtype_bytes(problem->type), 0,
+                              e->chip->path_gm_to_l1);
+    return load;
+}
+
 static double cube_cycles(const Estimator *e, int product, int64_t n, int64_t k) {
     const Chip *chip = e->chip;
     const int64_t *l0 = e->g->l0[product];
@@ -150,8 +167,7 @@ static ProductTimes scoring(Estimator *e) {
     const AttentionProblem *problem = e->problem;
     const AttentionGeometry *g = e->g;
     ProductTimes times = bring_sums(e, QK, g->columns);
-    times.load = matrix_load(e, ATTENTION_Q, g->rows, problem->key_features) +
-                 right_operand_load(e, QK, g->columns, problem->key_features);
+    times.load = scoring_load(e);
     times.cube = cube_cycles(e, QK, g->columns, problem->key_features);
 
     int64_t elements = g->chunk_rows[QK] * round_up(g->columns, REPEAT_BYTES / SUM_BYTES);
@@ -188,10 +204,7 @@ static ProductTimes weighing(Estimator *e) {
     const AttentionGeometry *g = e->g;
     int64_t features = problem->value_features;
     ProductTimes times = bring_sums(e, PV, features);
-    times.load = g->keeps_keys ? 0 : right_operand_load(e, PV, features, g->columns);
-    if (g->weights_in_ring)
-        times.load += transfer_time(e, 1, g->rows * g->columns * dtype_bytes(problem->type), 0,
-                                    e->chip->path_gm_to_l1);
+    times.load = weighing_load(e);
     times.cube = cube_cycles(e, PV, features, g->columns);
 
     int64_t elements = g->own_rows * features;
@@ -235,6 +248,17 @@ static double unqueued_pages(const Estimator *e) {
     return greater(1 - (double)e->chip->queue_depth / (double)pages, 0);
 }
 
+/* The vector unit waits for a stage's first chunk. If steps overlap, a chunk from a ring in GM is
+ * fetched during the last chunk of the stage before. */
+static double first_chunk_wait(const Estimator *e, const ProductTimes *stage,
+                               const ProductTimes *before) {
+    double fetch = stage->fetch / stage->chunks;
+    if (e->g->ring_is_in_ub)
+        return fetch;
+    double hidden = e->g->lag > 0 ? before->vector / before->chunks : 0;
+    return greater(e->memory.l2_latency + fetch - hidden, 0);
+}
+
 static double pace_of(const Estimator *e, const ProductTimes *first, const ProductTimes *second) {
     double vector = first->vector + second->vector;
     double load = first->load + second->load;
@@ -242,8 +266,7 @@ static double pace_of(const Estimator *e, const ProductTimes *first, const Produ
     double cube = first->cube + second->cube;
     double fixpipe = first->fixpipe + second->fixpipe;
     if (route_crosses_cores(e->chip)) {
-        vector += (e->g->ring_is_in_ub ? 0 : 2 * e->memory.l2_latency) +
-                  first->fetch / first->chunks + second->fetch / second->chunks;
+        vector += first_chunk_wait(e, first, second) + first_chunk_wait(e, second, first);
         /* The next product's load is issued only after that wait. */
         load += unqueued_share(e, QK) * first->cube + unqueued_share(e, PV) * second->cube;
     } else {
@@ -264,6 +287,11 @@ static double pace_in_turn(const Estimator *e, const ProductTimes *first,
                            const ProductTimes *second) {
     double overlapped = STEP_ISSUE_CYCLES + pace_of(e, first, second);
     return overlapped + first->cube + second->cube + first->fetch + second->fetch + first->store;
+}
+
+static double step_pace(const Estimator *e, const ProductTimes *first, const ProductTimes *second) {
+    return e->g->lag > 0 ? STEP_ISSUE_CYCLES + pace_of(e, first, second)
+                         : pace_in_turn(e, first, second);
 }
 
 static double cold_bytes(const AttentionProblem *problem, Residency residency) {
@@ -298,8 +326,17 @@ int64_t attention_estimate(const KernelRequest *request, const AttentionProblem 
     ProductTimes first = scoring(&e);
     ProductTimes second = weighing(&e);
     double alone = STEP_ISSUE_CYCLES + product_alone(&e, &first) + product_alone(&e, &second);
-    double pace = g->lag > 0 ? STEP_ISSUE_CYCLES + pace_of(&e, &first, &second)
-                             : pace_in_turn(&e, &first, &second);
+    double pace = step_pace(&e, &first, &second);
+    /* L2's latency grows with its load, which is known only now. That slows the loads to L1, which
+     * are long enough to be limited by their requests in flight. */
+    double l2_load = e.l2_bytes * (double)schedule->cores / e.memory.l2_rate / pace;
+    if (e.memory.queue_latency > 0 && g->lag > 0) {
+        Estimator loaded = e;
+        loaded.memory.l2_latency += e.memory.queue_latency * lesser(l2_load, 1);
+        first.load = scoring_load(&loaded);
+        second.load = weighing_load(&loaded);
+        pace = step_pace(&e, &first, &second);
+    }
     double steps = (double)(ceil_div(g->items, schedule->cores) * g->steps);
 
     SharedBytes demand = {e.l2_bytes * (double)(g->items * g->steps),
