@@ -140,9 +140,10 @@ static bool evaluate_one(Evaluator *e) {
     return is_known;
 }
 
-/* NULL if the loop cannot be unrolled. */
-static Unrolled *unroll(Device *device, const Core *core, LoopHead *head) {
-    Evaluator e = {device, &device->unroller.arena, core->registers, *core};
+/* NULL if the loop cannot be unrolled. Its lists grow in `scratch`, and only their final forms are
+ * kept. */
+static Unrolled *evaluate_loop(Device *device, Arena *scratch, const Core *core, LoopHead *head) {
+    Evaluator e = {device, scratch, core->registers, *core};
     for (int i = 0; i < REGISTER_COUNT; i++)
         e.base[i] = (uint8_t)i;
     while (e.ahead.op >= head->op && e.ahead.op <= head->last) {
@@ -155,7 +156,11 @@ static Unrolled *unroll(Device *device, const Core *core, LoopHead *head) {
             vec_push(e.arena, &e.loop.results, (LoopResult){target, affine_of(&e, target, 0)});
     }
     head->steering |= e.steering;
-    return arena_copy(e.arena, &e.loop, sizeof e.loop);
+    Arena *kept = &device->unroller.arena;
+    vec_unshare(kept, &e.loop.steps);
+    vec_unshare(kept, &e.loop.tallies);
+    vec_unshare(kept, &e.loop.results);
+    return arena_copy(kept, &e.loop, sizeof e.loop);
 }
 
 /* The set of registers comes first, so that keys from before it grew match nothing. Returns the
@@ -166,6 +171,13 @@ static size_t make_key(const LoopHead *head, const Core *core, int64_t *key) {
     for (uint64_t left = head->steering; left != 0; left &= left - 1)
         key[count++] = core->registers[__builtin_ctzll(left)];
     return count * sizeof *key;
+}
+
+static Unrolled *unroll(Device *device, const Core *core, LoopHead *head) {
+    ArenaMark mark = arena_mark(&device->task_arena);
+    Unrolled *loop = evaluate_loop(device, &device->task_arena, core, head);
+    arena_rewind(&device->task_arena, mark);
+    return loop;
 }
 
 const Unrolled *unroller_find(Device *device, const Core *core) {

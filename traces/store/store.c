@@ -8,6 +8,8 @@
 #include "traces/store/database.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 static int64_t dram_bytes(const Counters *counters) {
     return counters->dram_read_bytes + counters->dram_write_bytes;
@@ -182,16 +184,42 @@ static void store_arguments(Database *database, int64_t run, const TaskReport *r
     }
 }
 
-static void store_unit(Database *database, int64_t run, const TaskReport *report, Pipe unit) {
-    double unit_cycles =
-        (double)report->unit_cores[unit] * (double)(report->end_cycle - report->start_cycle);
-    for (UnitState state = 0; state < STATE_COUNT; state++) {
-        int64_t cycles = report->counters.unit_cycles[unit][state];
+/* The end of a key of `kernel_units`. */
+typedef struct {
+    Pipe unit;
+    UnitState state;
+} UnitKey;
+
+enum {
+    UNIT_KEYS = PIPE_COUNT * STATE_COUNT
+};
+
+static int compare_unit_keys(const void *left, const void *right) {
+    const UnitKey *a = left;
+    const UnitKey *b = right;
+    return a->unit != b->unit ? strcmp(isa_pipe_name(a->unit), isa_pipe_name(b->unit))
+                              : strcmp(unit_state_name(a->state), unit_state_name(b->state));
+}
+
+/* That table has most of a run's rows, and SQLite appends rows that come in order without a
+ * search. */
+static void sort_unit_keys(UnitKey keys[static UNIT_KEYS]) {
+    for (int i = 0; i < UNIT_KEYS; i++)
+        keys[i] = (UnitKey){(Pipe)(i / STATE_COUNT), (UnitState)(i % STATE_COUNT)};
+    qsort(keys, UNIT_KEYS, sizeof *keys, compare_unit_keys);
+}
+
+static void store_units(Database *database, int64_t run, const TaskReport *report,
+                        const UnitKey keys[static UNIT_KEYS]) {
+    for (const UnitKey *key = keys; key < keys + UNIT_KEYS; key++) {
+        int64_t cycles = report->counters.unit_cycles[key->unit][key->state];
         if (cycles == 0)
             continue;
+        double unit_cycles = (double)report->unit_cores[key->unit] *
+                             (double)(report->end_cycle - report->start_cycle);
         INSERT_LATER(database, "kernel_units", TASK_CELLS(run, report->task),
-                     TEXT_CELL("unit", isa_pipe_name(unit)),
-                     TEXT_CELL("state", unit_state_name(state)), INT_CELL("cycles", cycles),
+                     TEXT_CELL("unit", isa_pipe_name(key->unit)),
+                     TEXT_CELL("state", unit_state_name(key->state)), INT_CELL("cycles", cycles),
                      REAL_CELL("share", cycles / unit_cycles));
     }
 }
@@ -298,14 +326,15 @@ int64_t store_run(Database *database, const RunRecord *record) {
     store_checks(database, run, record);
     store_stages(database, run, record);
     bool has_roles = roles_exist(record->program);
+    UnitKey unit_keys[UNIT_KEYS];
+    sort_unit_keys(unit_keys);
     for (int i = 0; i < record->program->tasks.count; i++) {
         const TaskReport *report = &record->tasks[i];
         store_kernel(database, run, report, has_roles);
         store_nodes(database, run, report);
         store_arguments(database, run, report);
         store_conflicts(database, run, report);
-        for (Pipe unit = 0; unit < PIPE_COUNT; unit++)
-            store_unit(database, run, report, unit);
+        store_units(database, run, report, unit_keys);
         for (Space source = 0; source < SPACE_COUNT; source++)
             store_paths(database, run, report, profiler_find(&record->recorder->profiler, i),
                         source);

@@ -239,7 +239,7 @@ static Slicing choose_slicing(Chooser *c, const PrimGraph *prims) {
     if (!plan || plan->kernels.count < 2)
         return slicing;
     find_splits(c, prims);
-    c->stretches = slices_screen(&c->scratch, c->splits, request->chip, plan);
+    c->stretches = slices_screen(&c->scratch, c->splits, request, plan);
     if (c->stretches.count == 0)
         return slicing;
 

@@ -17,6 +17,7 @@ enum {
     SCALES = 21,
     /* Kernels take about this many times as long as their roofline. */
     ROOFLINE_SLACK = 2,
+    DOUBT_COUNT = 2,
 };
 
 /* The share of the rough time that slicing must promise to save. */
@@ -24,7 +25,14 @@ enum {
 /* A roofline hides spills behind work better than kernels do, and misses what a product reads
  * twice. If it finds nothing, it looks again with spills this many times as dear, and the planner
  * decides. */
-#define DOUBT 3
+static const double DOUBTS[DOUBT_COUNT] = {1, 3};
+
+/* The cheapest way to run all the layers before some layer, and the stretch that it ends with. */
+typedef struct {
+    double cycles;
+    int from;
+    int64_t parts[SPLIT_KINDS];
+} Way;
 
 typedef struct {
     int first; /* prim */
@@ -37,11 +45,7 @@ typedef struct {
     double live;     /* the most activations at once */
     double entering; /* the activations that are live before it */
     double spilled[SCALES];
-
-    /* The cheapest way to run all the layers before this one ends with this stretch. */
-    double cycles;
-    int from;
-    int64_t parts[SPLIT_KINDS];
+    Way ways[DOUBT_COUNT];
 } Layer;
 
 typedef struct {
@@ -52,7 +56,7 @@ typedef struct {
     int64_t batch;
     VEC(Layer) layers; /* the last is empty, and marks the end */
     int *layer_of;     /* by prim */
-    double dram_rate, launch_cycles;
+    double dram_rate, launch_cycles, l2_capacity;
 } Screen;
 
 /* ---- Counts of slices ---- */
@@ -201,14 +205,14 @@ static int scale_for(double share) {
 }
 
 /* What the activations cost DRAM at one scale, counted as for the whole of them. */
-static void measure_spills(const Screen *s, int scale) {
-    ArenaMark mark = arena_mark(s->arena);
+static void measure_spills(void *screen, int scale, Arena *scratch) {
+    const Screen *s = screen;
     double share = share_at(scale);
-    ResidencyModel model = {s->arena, chip_l2_capacity(s->chip)};
+    ResidencyModel model = {scratch, chip_l2_capacity(s->chip)};
     residency_keep_as_planned(&model, s->plan);
     VEC_EACH (const PlanKernel, whole, &s->plan->kernels) {
         PlanKernel kernel = {whole->task};
-        vec_unshare(s->arena, &kernel.task.arguments);
+        vec_unshare(scratch, &kernel.task.arguments);
         int64_t weights = 0;
         VEC_EACH (Argument, argument, &kernel.task.arguments) {
             if (argument->tensor == NO_TENSOR || is_weight(s, argument->tensor)) {
@@ -224,7 +228,6 @@ static void measure_spills(const Screen *s, int scale) {
         layer_with(s, whole)->spilled[scale] += (double)max_i64(spilled, 0) / share;
         model.now++;
     }
-    arena_rewind(s->arena, mark);
 }
 
 /* ---- The partition ---- */
@@ -242,13 +245,9 @@ static double whole_cycles(const Screen *s, const Layer *layer, double doubt) {
     return layer_cycles(s, layer, 1, 1, layer->weights + layer->spilled[0] + doubted);
 }
 
-static void offer(Layer *end, int from, double cycles, const int64_t parts[static SPLIT_KINDS]) {
-    if (cycles >= end->cycles)
-        return;
-    end->cycles = cycles;
-    end->from = from;
-    end->parts[BY_BATCH] = parts[BY_BATCH];
-    end->parts[BY_ROWS] = parts[BY_ROWS];
+static void offer(Way *way, int from, double cycles, const int64_t parts[static SPLIT_KINDS]) {
+    if (cycles < way->cycles)
+        *way = (Way){cycles, from, {[BY_BATCH] = parts[BY_BATCH], [BY_ROWS] = parts[BY_ROWS]}};
 }
 
 /* Offers each stretch that ends before layer `end`, growing it backwards. */
@@ -258,6 +257,7 @@ static void offer_stretches(const Screen *s, int end, const int64_t parts[static
     double halo = 0;
     double weights = 0;
     double live = 0;
+    int scale = scale_for(1 / slices);
     bool is_crowded = false;
     double if_resident = 0; /* if the weights stay in L2 from slice to slice */
     double if_reloaded = 0;
@@ -271,63 +271,73 @@ static void offer_stretches(const Screen *s, int end, const int64_t parts[static
         }
         double repeated = 1 + (double)(parts[BY_ROWS] - 1) * halo;
         double share = repeated / slices;
+        scale = halo > 0 ? scale_for(share) : scale;
         halo += layer->halo;
         weights += layer->weights;
         live = fmax(live, share * layer->live);
         /* The room of a dead activation is overwritten about two layers later. */
-        is_crowded |= !residency_outlasts(s->chip, 2 * layer->live);
+        is_crowded |= 2 * layer->live > s->l2_capacity;
         if_resident += layer_cycles(s, layer, slices, repeated, layer->weights + layer->inputs);
-        if_reloaded +=
-            layer_cycles(s, layer, slices, repeated,
-                         slices * layer->weights + repeated * layer->spilled[scale_for(share)]);
+        if_reloaded += layer_cycles(s, layer, slices, repeated,
+                                    slices * layer->weights + repeated * layer->spilled[scale]);
         /* A tensor between two stretches is whole. Unless it fits beside a stretch's own bytes,
          * that stretch pays for one of its two trips through DRAM. */
         double ends = layer->entering + layers[end].entering;
-        double crossing =
-            residency_outlasts(s->chip, weights + live + ends) ? 0 : ends / s->dram_rate;
-        bool is_resident = residency_outlasts(s->chip, weights + live + ends / slices);
+        double crossing = weights + live + ends <= s->l2_capacity ? 0 : ends / s->dram_rate;
+        bool is_resident = weights + live + ends / slices <= s->l2_capacity;
         bool spares_batch =
             parts[BY_BATCH] < s->batch && parts[BY_ROWS] > 1 && earliest[BY_BATCH] <= layer->first;
-        if (is_crowded && !spares_batch && (at + 1 < end || layer->kernels > 1))
-            offer(&layers[end], at,
-                  layer->cycles + crossing + (is_resident ? if_resident : if_reloaded), parts);
+        if (!is_crowded || spares_batch || (at + 1 == end && layer->kernels <= 1))
+            continue;
+        double within = is_resident ? if_resident : if_reloaded;
+        for (int i = 0; i < DOUBT_COUNT; i++)
+            offer(&layers[end].ways[i], at, layer->ways[i].cycles + crossing + within, parts);
     }
 }
 
-/* Returns whether the best partition promises enough. */
-static bool partition(const Screen *s, double doubt) {
-    double unsliced = 0;
+/* Returns the first doubt whose best partition promises enough, or -1. A stretch costs the same
+ * under every doubt, so one pass serves them all. */
+static int partition(const Screen *s) {
+    double unsliced[DOUBT_COUNT] = {0};
     for (int end = 1; end < s->layers.count; end++) {
         Layer *layer = &s->layers.items[end];
-        layer->cycles = INFINITY;
-        double whole = whole_cycles(s, layer - 1, doubt);
-        unsliced += whole;
-        offer(layer, end - 1, layer[-1].cycles + whole, (int64_t[]){1, 1});
+        for (int i = 0; i < DOUBT_COUNT; i++) {
+            double whole = whole_cycles(s, layer - 1, DOUBTS[i]);
+            unsliced[i] += whole;
+            layer->ways[i] = (Way){layer[-1].ways[i].cycles + whole, end - 1, {1, 1}};
+        }
         for (int64_t parts[] = {1, 1}; refine(s->batch, parts);)
             offer_stretches(s, end, parts);
         for (int64_t parts[] = {1, 1}; s->batch > 1 && refine(1, parts);)
             offer_stretches(s, end, parts);
     }
-    return s->layers.items[s->layers.count - 1].cycles < (1 - LEAST_PROMISE) * unsliced;
+    for (int i = 0; i < DOUBT_COUNT; i++) {
+        if (s->layers.items[s->layers.count - 1].ways[i].cycles < (1 - LEAST_PROMISE) * unsliced[i])
+            return i;
+    }
+    return -1;
 }
 
-Stretches slices_screen(Arena *arena, const Splits *splits, const Chip *chip, const Plan *whole) {
+Stretches slices_screen(Arena *arena, const Splits *splits, const PlanRequest *request,
+                        const Plan *whole) {
+    const Chip *chip = request->chip;
     Screen s = {
         arena, splits, chip, whole, splits_batch(splits->graph), .dram_rate = chip_dram_rate(chip)};
     s.layer_of = arena_array(arena, int, splits->graph->prims.count);
     s.launch_cycles = (double)(isa_launch_cycles(chip, chip->core_count) + 2 * chip->dram_latency);
+    s.l2_capacity = (double)chip_l2_capacity(chip);
     find_layers(&s);
     measure_kernels(&s);
     measure_live_bytes(&s);
-    for (int scale = 0; scale < SCALES; scale++)
-        measure_spills(&s, scale);
-    bool is_promising = partition(&s, 1) || partition(&s, DOUBT);
+    run_in_parallel(request->options, arena, SCALES, measure_spills, &s);
+    int doubt = partition(&s);
     const Layer *end = &s.layers.items[s.layers.count - 1];
     Stretches backwards = {0};
-    for (; is_promising && end > s.layers.items; end = &s.layers.items[end->from]) {
-        Stretch stretch = {s.layers.items[end->from].first,
+    for (; doubt >= 0 && end > s.layers.items; end = &s.layers.items[end->ways[doubt].from]) {
+        const Way *way = &end->ways[doubt];
+        Stretch stretch = {s.layers.items[way->from].first,
                            end->first,
-                           {end->parts[BY_BATCH], end->parts[BY_ROWS]}};
+                           {way->parts[BY_BATCH], way->parts[BY_ROWS]}};
         if (stretch_slices(&stretch) > 1)
             vec_push(arena, &backwards, stretch);
     }

@@ -80,7 +80,8 @@ SlicedGraph slice_graph(Arena *arena, const Splits *splits, const Chip *chip,
 /* ---- Finding the stretches that are worth planning (screen.c) ---- */
 
 /* `whole` is the plan without slices. */
-Stretches slices_screen(Arena *arena, const Splits *splits, const Chip *chip, const Plan *whole);
+Stretches slices_screen(Arena *arena, const Splits *splits, const PlanRequest *request,
+                        const Plan *whole);
 /* The stretch with the next larger count of slices if `step` is 1, and the next smaller if -1. It
  * is unchanged if there is no such count. */
 Stretch stretch_neighbour(int64_t batch, Stretch stretch, int step);
