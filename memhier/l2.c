@@ -169,26 +169,36 @@ static void join_epochs(L2 *l2, Tag *renamed) {
     l2->current = l2->unsettled = joined;
 }
 
+static Tag newest_in_page(const Tag *tags) {
+    int16_t newest = 0; /* every host has a vector maximum for signed numbers */
+    for (int line = 0; line < PAGE_LINES; line++)
+        newest = (int16_t)((int16_t)tags[line] > newest ? (int16_t)tags[line] : newest);
+    return (Tag)newest;
+}
+
+static void rename_page(Tag *tags, const Tag *renamed) {
+    for (Tag *some = tags; some < tags + PAGE_LINES; some += 16) {
+        if (swap_sixteen(some, some[0], renamed[some[0]]))
+            continue;
+        for (int line = 0; line < 16; line++)
+            some[line] = renamed[some[line]];
+    }
+}
+
 /* Runs when the tags run out, which takes several times L2's size in traffic. */
 static void renumber(L2 *l2) {
     Tag renamed[TAG_LIMIT] = {0};
+    unsigned floor = l2->floor;
     join_epochs(l2, renamed);
     int kept = 0;
     for (int i = 0; i < l2->pages_in_use.count; i++) {
         int64_t page = l2->pages_in_use.items[i];
         Tag *tags = l2->pages[page];
-        unsigned any = 0;
-        for (Tag *some = tags; some < tags + PAGE_LINES; some += 16) {
-            Tag next = renamed[some[0]];
-            if (swap_sixteen(some, some[0], next))
-                any |= next;
-            else
-                for (int line = 0; line < 16; line++)
-                    any |= some[line] = renamed[some[line]];
-        }
-        if (any) {
+        if (newest_in_page(tags) >= floor) {
+            rename_page(tags, renamed);
             l2->pages_in_use.items[kept++] = page;
         } else {
+            memset(tags, 0, PAGE_LINES * sizeof *tags);
             vec_push(l2->arena, &l2->spare_pages, tags);
             l2->pages[page] = NULL;
         }

@@ -40,17 +40,17 @@ static inline void wave_traffic_add(WaveTraffic *sum, WaveTraffic part) {
     sum->filled += part.filled;
 }
 
-/* The bytes that count_transfer would count. */
-static inline WaveTraffic wave_traffic_of(const Pattern *pattern, const Traffic *traffic,
-                                          int64_t line) {
+/* Adds the bytes that count_transfer would count. */
+static inline void wave_traffic_count(WaveTraffic *restrict sum, const Pattern *pattern,
+                                      const Traffic *traffic, int64_t line) {
     bool reads = pattern->gm.kind != ACCESS_WRITE;
     bool writes = pattern->gm.kind != ACCESS_READ;
-    return (WaveTraffic){reads * traffic->through_l2 * pattern->request_bytes,
-                         reads * traffic->hits * pattern->request_bytes,
-                         writes * traffic->through_l2 * line,
-                         traffic->dram_reads * line - traffic->unread_bytes,
-                         traffic->dram_writes * line - traffic->unwritten_bytes,
-                         (traffic->through_l2 - traffic->hits) * line};
+    sum->l2_read += reads * traffic->through_l2 * pattern->request_bytes;
+    sum->l2_hit += reads * traffic->hits * pattern->request_bytes;
+    sum->l2_written += writes * traffic->through_l2 * line;
+    sum->dram_read += traffic->dram_reads * line - traffic->unread_bytes;
+    sum->dram_written += traffic->dram_writes * line - traffic->unwritten_bytes;
+    sum->filled += (traffic->through_l2 - traffic->hits) * line;
 }
 
 typedef struct {

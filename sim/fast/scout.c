@@ -68,19 +68,19 @@ static const KnownPattern *find_pattern(Device *device, Scout *scout, const Op *
     return known;
 }
 
-static bool add_touch(Device *device, Scout *scout, Op *op, Touch touch) {
+static inline bool add_touch(Device *device, Scout *scout, Op *op, int64_t address,
+                             const Pattern *pattern, Pipe pipe) {
     const TaskInstance *instance = scout->core.instance;
     const ArgumentRange *range = &instance->arguments[op->argument];
     int count = instance->task->arguments.count;
-    if (op->argument >= count || touch.address < range->start ||
-        touch.address > range->end - touch.pattern->span) {
-        int found = range_holding(instance->arguments, count, touch.address, touch.pattern->span);
+    if (op->argument >= count || address < range->start || address > range->end - pattern->span) {
+        int found = range_holding(instance->arguments, count, address, pattern->span);
         if (found < 0)
             return false;
         op->argument = found;
     }
-    vec_push(&device->wave_arena, &scout->touches, touch);
-    scout->bytes += touch.pattern->bytes;
+    vec_push(&device->wave_arena, &scout->touches, (Touch){address, pattern, pipe});
+    scout->bytes += pattern->bytes;
     return true;
 }
 
@@ -88,7 +88,7 @@ static bool load(Device *device, Scout *scout, Op *op) {
     DType type = op->source->type;
     int64_t address = input(&scout->core, op, 0);
     Access element = {.run_bytes = dtype_bytes(type), .step = {{1, 0}, {1, 0}, {1, 0}}};
-    if (!add_touch(device, scout, op, (Touch){address, fast_pattern(device, &element, false)}))
+    if (!add_touch(device, scout, op, address, fast_pattern(device, &element, false), PIPE_SCALAR))
         return false;
     fast_note_load(device, scout->core.instance, address, type);
     scout->core.registers[op->result] = scalar_peek(device, address, type);
@@ -100,8 +100,8 @@ static bool execute(Device *device, Scout *scout, Op *op) {
         const KnownPattern *known = find_pattern(device, scout, op);
         if (!known || !known->pattern)
             return known != NULL;
-        Touch touch = {input(&scout->core, op, 0), known->pattern, known->pipe};
-        return add_touch(device, scout, op, touch);
+        return add_touch(device, scout, op, input(&scout->core, op, 0), known->pattern,
+                         known->pipe);
     }
     if (op->opcode == OP_LD_GM)
         return load(device, scout, op);

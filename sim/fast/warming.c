@@ -13,6 +13,9 @@ enum {
     MISSED_LINE_BITS = 12
 };
 
+/* Copying this is quicker than the string instruction with which GCC clears a struct. */
+static const Traffic no_traffic;
+
 static Backlog *backlog_of(const Waves *waves, int scout, Pipe pipe) {
     return &waves->backlogs[scout * PIPE_COUNT + (int)pipe];
 }
@@ -43,23 +46,24 @@ void warming_add_executed_wave(Waves *waves) {
     }
 }
 
-/* Passes the front of a backlog through L2, and returns its traffic. */
-static inline WaveTraffic warm_front(Device *device, Waves *waves, Backlog *backlog) {
+/* Passes the front of a backlog through L2, and adds its traffic to `sum`. */
+static void warm_front(Device *device, Waves *waves, Backlog *backlog, WaveTraffic *sum) {
     const UnseenTransfer *transfer = &backlog->unseen.items[backlog->front++];
     const Pattern *pattern = transfer->pattern;
-    Traffic traffic = {0};
+    int64_t line = device->chip.l2_line;
+    Traffic traffic = no_traffic;
     if (!transfer->skipped) {
         block_set_look_up(waves->blocks, device, transfer->address, pattern, &traffic);
         vec_push(waves->arena, &backlog->logs, traffic);
-        return wave_traffic_of(pattern, &traffic, device->chip.l2_line);
+        wave_traffic_count(sum, pattern, &traffic, line);
+        return;
     }
     backlog->skipped_count--;
     block_set_warm(waves->blocks, device, transfer->address, pattern, &traffic);
-    WaveTraffic bytes = wave_traffic_of(pattern, &traffic, device->chip.l2_line);
-    wave_traffic_add(&waves->skipped_traffic, bytes);
-    wave_traffic_add(&transfer->skipped->traffic, bytes);
+    wave_traffic_count(sum, pattern, &traffic, line);
+    wave_traffic_count(&waves->skipped_traffic, pattern, &traffic, line);
+    wave_traffic_count(&transfer->skipped->traffic, pattern, &traffic, line);
     transfer->skipped->unseen--;
-    return bytes;
 }
 
 /* The cores take turns, each at the pace that brings it to the wave's end with the others. */
@@ -81,7 +85,7 @@ void warming_skip_wave(Device *device, Waves *waves, SkippedWave *wave) {
             const Touch *touch = &scout->touches.items[scout->warmed++];
             Backlog *backlog = backlog_of(waves, i, touch->pipe);
             push(waves, backlog, touch, wave->own);
-            wave_traffic_add(&wave->traffic, warm_front(device, waves, backlog));
+            warm_front(device, waves, backlog, &wave->traffic);
         }
     }
     fast_limit_blocks(device, waves->instance);
@@ -92,13 +96,13 @@ bool warming_take_log(Device *device, Waves *waves, int scout, Pipe pipe, Traffi
     if (backlog->logs.count > 0) {
         *traffic = backlog->logs.items[backlog->next_log++];
         if (backlog->skipped_count > 0)
-            warm_front(device, waves, backlog);
+            warm_front(device, waves, backlog, &(WaveTraffic){0});
         if (backlog->next_log == backlog->logs.count)
             backlog->next_log = backlog->logs.count = 0;
         return true;
     }
     while (backlog->skipped_count > 0 && backlog->unseen.items[backlog->front].skipped)
-        warm_front(device, waves, backlog);
+        warm_front(device, waves, backlog, &(WaveTraffic){0});
     backlog->front += !is_empty(backlog);
     return false;
 }
@@ -106,7 +110,7 @@ bool warming_take_log(Device *device, Waves *waves, int scout, Pipe pipe, Traffi
 void warming_finish(Device *device, Waves *waves, Counters *repeated) {
     for (int i = 0; i < waves->instance->width * waves->cores_in_group * PIPE_COUNT; i++) {
         while (waves->backlogs[i].skipped_count > 0)
-            warm_front(device, waves, &waves->backlogs[i]);
+            warm_front(device, waves, &waves->backlogs[i], &(WaveTraffic){0});
     }
     WaveTraffic traffic = waves->skipped_traffic;
     repeated->l2_read_bytes = traffic.l2_read;
