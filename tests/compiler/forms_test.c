@@ -198,3 +198,8 @@ Test(forms, depthwise_is_as_quick_as_the_groups_that_it_becomes) {
                   "Conv<group=32>(float16[1,32,70,70], const float16[32,1,51,51])",
                   "Conv<group=2>(float16[1,32,70,70], const float16[32,16,51,51])");
 }
+
+Test(forms, the_powers_of_an_lp_pool_may_exceed_float16) {
+    expect_correct_everywhere("LpPool<kernel_shape=[3,3]>(Mul(float16[2,20,13,13], 300.0))");
+    expect_correct_everywhere("LpPool<kernel_shape=[2,3,2], p=3>(Mul(float32[1,3,5,7,9], 300.0))");
+}

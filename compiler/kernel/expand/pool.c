@@ -90,6 +90,10 @@ Prim *expand_lp_pool(Expansion *e) {
     PrimGraph *g = e->g;
     Sliding sliding = sliding_of_node(e, NULL);
     double p = (double)attr_int(e->attrs, "p", 2);
+    /* The powers pass between kernels, and would overflow float16 long before the result does. */
+    Node *wide = arena_copy(g->arena, e->node, sizeof(Node));
+    wide->is_wide |= p > 1;
+    g->node = wide;
     Prim *sums = pool(e, REDUCE_SUM, formula_power(g, absolute(g, e->inputs[0]), p), &sliding);
     return formula_power(g, sums, 1 / p);
 }
