@@ -49,7 +49,7 @@ vinci.job("compile", square, "square.vom")
 assert vinci.run("square.vom")["cycles"] == vinci.job("run", workload=square)["cycles"]
 
 
-def tripling(waits: bool) -> vinci.Kernel:
+def tripling(waits: bool) -> tuple[vinci.Kernel, int]:
     k = vinci.Kernel("triple", flags="explicit")
     x, y = k.input("x", "f32", [8, 64]), k.output("y", "f32", [8, 64])
     for slot in range(2):
