@@ -17,10 +17,6 @@ typedef struct {
 
 typedef VEC(Candidate) Candidates;
 
-static const char *base_name(const char *path) {
-    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-}
-
 /* Our own TCubeTiling counts if the kernel names it. A class with functions is the kernel itself,
  * unless its name says otherwise. */
 static void list_in_source(Arena *arena, const Survey *survey, Candidates *candidates) {
@@ -47,8 +43,8 @@ static void list_in_header(const Launch *launch, const char *path, Candidates *c
     Arena *arena = launch->arena;
     size_t bytes;
     char *rest = file_read(arena, path, &bytes, &(Error){0});
-    const char *stem = base_name(launch->path);
-    bool is_own = strncmp(base_name(path), stem, strcspn(stem, ".")) == 0;
+    const char *stem = path_base_name(launch->path);
+    bool is_own = strncmp(path_base_name(path), stem, strcspn(stem, ".")) == 0;
     int first = candidates->count;
     Text kept = {arena};
     Text exported = {arena};

@@ -210,11 +210,7 @@ static bool debug_job(VinciContext *context, const JobArguments *common) {
                          workload_name(settings->workload));
     }
     Workload workload;
-    /* The names of the buffers come with the tile IR. */
-    context->settings.compile.keeps_tiles = true;
-    bool is_ready = workload_prepare(context, &workload);
-    context->settings.compile.keeps_tiles = false;
-    if (!is_ready)
+    if (!workload_prepare_with_tiles(context, &workload))
         return false;
     if (program_is_spread(workload.program))
         return error_set(&context->error, ERROR_UNSUPPORTED,

@@ -82,9 +82,7 @@ static bool prepare_with_tiles(VinciContext *context, Workload *workload) {
                          source.path);
     if (settings->buckets.count > 0)
         return error_set(&context->error, ERROR_INPUT, "--bucket needs a .vom file to write");
-    settings->compile.keeps_tiles = true;
-    bool is_ready = workload_prepare(context, workload);
-    settings->compile.keeps_tiles = false;
+    bool is_ready = workload_prepare_with_tiles(context, workload);
     if (is_ready && kind == WORKLOAD_KERNEL && !workload->program->kernels.items[0].tiles)
         return error_set(&context->error, ERROR_INPUT,
                          "%s: was recorded as instructions, so it has no tile IR", workload->name);

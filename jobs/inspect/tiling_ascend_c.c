@@ -42,8 +42,6 @@ json_t *tiling_for_ascend_c(const RecordedProduct *p) {
     int64_t slices = ceil_div(ceil_div(p->product.k, s->l1[TILE_K]), max_i64(s->splitk, 1));
     const int64_t *block = s->block[TILE_M] > 0 ? s->block : s->l1;
     int64_t sum_bytes = round_up(s->l1[TILE_M], FRACTAL_ROWS) * s->l1[TILE_N] * SUM_BYTES;
-    bool doubles_l0c =
-        s->buffers > 1 && s->unitflag != SWITCH_ON && 2 * sum_bytes <= p->chip->l0c_size;
     json_t *tiling = JSON_OBJECT({
         FIELD("usedCoreNum", s->cores),
         FIELD("M", p->m),
@@ -60,7 +58,7 @@ json_t *tiling_for_ascend_c(const RecordedProduct *p) {
         FIELD("iterateOrder", s->order == ORDER_MN),
         FIELD("dbL0A", min_i64(s->buffers, 2)),
         FIELD("dbL0B", min_i64(s->buffers, 2)),
-        FIELD("dbL0C", doubles_l0c ? 2 : 1),
+        FIELD("dbL0C", cube_l0c_depth(s, sum_bytes, p->chip->l0c_size)),
     });
     set_l1_fields(tiling, p);
 

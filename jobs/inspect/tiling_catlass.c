@@ -1,6 +1,8 @@
 /* A recorded product in CATLASS's terms: as fields of JSON, and as C++ type aliases. */
 #include "jobs/inspect/tiling.h"
 
+#include "compiler/schedule/cube/cube.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -89,10 +91,8 @@ static json_t *differences(const RecordedProduct *p, const CatlassMatch *match) 
     tiling_note_if(
         list, needs & CATLASS_BIT(STREAMK),
         "streamk: there only the last tiles are shared, and vector cores add the shares");
-    tiling_note_if(list,
-                   match->l0c_stages == 1 && s->buffers > 1 && s->unitflag != SWITCH_ON &&
-                       2 * s->l1[TILE_M] * s->l1[TILE_N] * (int64_t)sizeof(float) <=
-                           p->chip->l0c_size,
+    int64_t sum_bytes = s->l1[TILE_M] * s->l1[TILE_N] * SUM_BYTES;
+    tiling_note_if(list, match->l0c_stages < cube_l0c_depth(s, sum_bytes, p->chip->l0c_size),
                    "L0C has one stage there, and two here");
     return list;
 }

@@ -337,3 +337,10 @@ bool workload_prepare_as(VinciContext *context, WorkloadKind kind, Workload *wor
 bool workload_prepare(VinciContext *context, Workload *workload) {
     return workload_prepare_as(context, workload_kind(context->settings.workload), workload);
 }
+
+bool workload_prepare_with_tiles(VinciContext *context, Workload *workload) {
+    context->settings.compile.keeps_tiles = true;
+    bool is_ready = workload_prepare(context, workload);
+    context->settings.compile.keeps_tiles = false;
+    return is_ready;
+}

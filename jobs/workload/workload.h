@@ -46,6 +46,8 @@ const char *workload_file(Arena *arena, Source source);
 /* Prepares the context's workload as this kind, or as the kind that its suffix tells. */
 bool workload_prepare_as(VinciContext *context, WorkloadKind kind, Workload *workload);
 bool workload_prepare(VinciContext *context, Workload *workload);
+/* The same, but each kernel that comes from tile IR keeps its text and its named buffers. */
+bool workload_prepare_with_tiles(VinciContext *context, Workload *workload);
 
 /* The inputs that were given, by position, for loading another copy of the model. */
 GivenInputs workload_given_inputs(Arena *arena, const Workload *workload);

@@ -91,9 +91,8 @@ static void set_stages(const Schedule *s, CatlassMatch *match) {
     if (match->kernel->needs & HAS(RESIDENT_A))
         match->l1_stages[CUBE_A] = 1;
     match->l0_stages = is_free ? min_i64(s->buffers, 2) : FIXED_STAGES;
-    bool has_two = is_free && s->buffers > 1 && s->unitflag != SWITCH_ON &&
-                   2 * s->l1[TILE_M] * s->l1[TILE_N] * SUM_BYTES <= match->arch->l0c;
-    match->l0c_stages = has_two ? 2 : 1;
+    int64_t sum_bytes = s->l1[TILE_M] * s->l1[TILE_N] * SUM_BYTES;
+    match->l0c_stages = is_free ? cube_l0c_depth(s, sum_bytes, match->arch->l0c) : 1;
 }
 
 static unsigned room_gaps(const CatlassProduct *product, const Schedule *s,

@@ -49,6 +49,12 @@ typedef struct {
 
 CubeGeometry cube_geometry(const Chip *chip, const CubeProblem *problem, const Schedule *schedule);
 
+/* The slots that an L0C of `room` bytes gives to a tile's sums. The unit flag needs only one. */
+static inline int cube_l0c_depth(const Schedule *schedule, int64_t sum_bytes, int64_t room) {
+    bool wants_two = schedule->buffers > 1 && schedule->unitflag != SWITCH_ON;
+    return wants_two && 2 * sum_bytes <= room ? 2 : 1;
+}
+
 /* The slices of all the tiles, which the cores share out under stream-K. */
 static inline int64_t cube_all_slices(const CubeGeometry *g) {
     return g->work_items * g->slices;

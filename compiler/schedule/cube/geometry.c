@@ -120,8 +120,7 @@ CubeGeometry cube_geometry(const Chip *chip, const CubeProblem *problem, const S
     g.part_bytes = round_up(l0[TILE_M], FRACTAL_ROWS) * l0[TILE_N] * SUM_BYTES;
     g.l0c_bytes =
         g.part_bytes * ceil_div(l1[TILE_M], l0[TILE_M]) * ceil_div(l1[TILE_N], l0[TILE_N]);
-    bool has_two = schedule->buffers > 1 && schedule->unitflag != SWITCH_ON;
-    g.l0c_depth = has_two && 2 * g.l0c_bytes <= chip->l0c_size ? 2 : 1;
+    g.l0c_depth = cube_l0c_depth(schedule, g.l0c_bytes, chip->l0c_size);
     g.slices = ceil_div(problem->k, l1[TILE_K]);
     g.splits = max_i64(schedule->splitk, 1);
     g.work_items = g.batches * g.m_tiles * g.n_tiles * g.splits;
