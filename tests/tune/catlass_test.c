@@ -164,6 +164,8 @@ Test(catlass, what_it_cannot_build_is_refused_by_name) {
                     "must be off for int8");
     assert_contains(shell_refused("vinci run " BYTES " --target catlass --schedule l1=48x64x64"),
                     "32 bytes");
+    assert_contains(shell_refused("vinci run " BYTES " --target catlass --schedule bypass_b=1"),
+                    "bypass_b");
     assert_contains(shell_refused("vinci plan " BYTES " --target catlass --chip ascend910a"),
                     "vendor.library");
 }

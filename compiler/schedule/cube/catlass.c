@@ -123,6 +123,8 @@ static unsigned tile_gaps(const CatlassProduct *product, const Schedule *s) {
            bit_if(s->unitflag == SWITCH_ON && product->type == DTYPE_I8, HAS(UNIT_FLAG)) |
            bit_if(s->resident == RESIDENT_B, HAS(RESIDENT_B)) |
            bit_if(s->block[TILE_M] > 0, HAS(BLOCK)) |
+           bit_if(s->bypasses[CUBE_A] == SWITCH_ON || s->bypasses[CUBE_B] == SWITCH_ON,
+                  HAS(BYPASS)) |
            bit_if(s->pad[CUBE_A] == SWITCH_ON || s->pad[CUBE_B] == SWITCH_ON, HAS(PADDING));
 }
 
